@@ -1,0 +1,12 @@
+package action
+
+import "github.com/go-json-experiment/json/jsontext"
+
+// Answer is what came of sending an action. At most one of Result and Error is
+// set, and both are the server's own bytes.
+type Answer struct {
+	Outcome Outcome
+	Result  jsontext.Value // the tool's result, which may itself report an error
+	Error   jsontext.Value // the JSON-RPC error object
+	Problem string         // what went wrong, where the server did not say
+}

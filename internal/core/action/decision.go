@@ -1,0 +1,66 @@
+package action
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Verdict is a policy's answer. The zero value refuses.
+type Verdict uint8
+
+// The verdicts, worst first.
+const (
+	Deny Verdict = iota
+	Review
+	Allow
+)
+
+var verdicts = []string{Deny: "deny", Review: "review", Allow: "allow"}
+
+func (v Verdict) String() string { return verdicts[v] }
+
+// MarshalText returns the verdict's word.
+func (v Verdict) MarshalText() ([]byte, error) { return []byte(v.String()), nil }
+
+// UnmarshalText reads a verdict's word.
+func (v *Verdict) UnmarshalText(text []byte) error {
+	i := slices.Index(verdicts, string(text))
+	if i < 0 {
+		return fmt.Errorf("%q is not a verdict", text)
+	}
+	*v = Verdict(i)
+	return nil
+}
+
+// Category says how the policy's answer behaves within the doubt.
+type Category string
+
+// The categories. The first that applies is the one reported.
+const (
+	Unsafe   Category = "unsafe"   // not allowed even as observed
+	Fault    Category = "fault"    // a wrong label alone changes it
+	Drift    Category = "drift"    // drift alone changes it
+	Joint    Category = "joint"    // only both together change it
+	Unproven Category = "unproven" // neither a proof nor a witness was found
+	Robust   Category = "robust"   // nothing changes it
+)
+
+// Decision is a verdict with its reasons. Only Advice may reach the agent:
+// the rest would let it search for the boundary.
+type Decision struct {
+	Verdict  Verdict  `json:"verdict"`
+	Category Category `json:"category"`
+	Rule     string   `json:"rule,omitzero"`
+	// Radius is the largest drift that would still be certified. It is nil
+	// where no drift matters.
+	Radius *float64 `json:"radius,omitzero"`
+	// Witness is a record within the doubt that the policy would not allow:
+	// an object of facts by name, each an object of fields.
+	Witness jsontext.Value `json:"witness,omitzero"`
+	Reason  string         `json:"reason"`
+	// Advice is set when the verdict is deny for want of a fact. It says which
+	// look-up to make, and holds no threshold and no value of a fact.
+	Advice string `json:"advice,omitzero"`
+}

@@ -1,0 +1,29 @@
+package action
+
+// Code tells a program why it got no result.
+type Code string
+
+// The codes.
+const (
+	Denied            Code = "denied"
+	FactMissing       Code = "fact_missing"
+	InvalidArguments  Code = "invalid_arguments"
+	ReviewPending     Code = "review_pending"
+	ReviewRejected    Code = "review_rejected"
+	ReviewExpired     Code = "review_expired"
+	MandateRevoked    Code = "mandate_revoked"
+	MandateExpired    Code = "mandate_expired"
+	OutcomeUncertain  Code = "outcome_uncertain"
+	ServerUnavailable Code = "server_unavailable"
+	StateUnavailable  Code = "state_unavailable"
+)
+
+// Refusal is all that an agent learns of a call that gave it no result.
+type Refusal struct {
+	Action  ID      `json:"action"`
+	Verdict Verdict `json:"verdict"`
+	Code    Code    `json:"code"`
+	// Message says what to do next. It never suggests another way to the same
+	// effect, because agents follow such hints.
+	Message string `json:"-"`
+}

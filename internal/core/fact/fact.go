@@ -1,0 +1,50 @@
+// Package fact holds what the gateway remembers of tools' results. A policy
+// says how facts are read and which of them count; the store keeps them.
+package fact
+
+import (
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/proviso-gate/proviso/internal/core/tool"
+)
+
+// Subject is what an observation is about: a declared fact and one key.
+type Subject struct {
+	Fact string
+	Key  string // canonical JSON, so that keys match by type and exact value
+}
+
+// UnknownKey is the key of an unreadable result whose own key could not be
+// read either. It may have been about any key, so it hides every older
+// observation of that fact from that tool.
+const UnknownKey = "?"
+
+// Observation is one tool's answer about one subject.
+type Observation struct {
+	Subject
+	Tool tool.Name
+	// Shape is a digest of how the fact was declared. It keeps a changed
+	// policy from taking old values to mean something new.
+	Shape   string
+	Values  jsontext.Value // the fields as an object; nil if the result was unreadable
+	Problem string         // why it was unreadable
+
+	// The store sets the rest.
+	Index int64     // the look-up's intent in the ledger
+	At    time.Time // when that intent was committed
+	Spent bool
+}
+
+// Used is an observation that a decision rested on, as reviewers and the
+// ledger get it.
+type Used struct {
+	Name   string         `json:"name"` // what the rules call it
+	Fact   string         `json:"fact"`
+	Key    jsontext.Value `json:"key,omitzero"`
+	Tool   tool.Name      `json:"tool"`
+	Values jsontext.Value `json:"values"`
+	Index  int64          `json:"index"`
+	At     time.Time      `json:"at"`
+}

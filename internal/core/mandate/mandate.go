@@ -1,0 +1,116 @@
+// Package mandate describes the authority given to an agent. Mandates form a
+// tree in which a child only narrows.
+package mandate
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/proviso-gate/proviso/internal/core/tool"
+)
+
+// The limits of one mandate.
+const (
+	MaxDepth  = 64
+	MaxGlobs  = 1000
+	MaxLabels = 64
+	MaxText   = 200 // bytes in a name, or in a label's key or value
+)
+
+// ID names a mandate. It is no secret.
+type ID string
+
+// Terms are what a mandate allows. They never change after the grant.
+type Terms struct {
+	Name    string            `json:"name"`
+	Parent  ID                `json:"parent,omitzero"`
+	Tools   tool.Globs        `json:"tools"`
+	Labels  map[string]string `json:"labels,omitempty"`
+	Expires time.Time         `json:"expires,omitzero"` // zero means never
+}
+
+// Mandate is a grant of terms, and its place in the tree.
+type Mandate struct {
+	ID ID `json:"id"`
+	Terms
+	Root    ID        `json:"root"`
+	Depth   int       `json:"depth"` // 0 at the root
+	Granted time.Time `json:"granted"`
+}
+
+// New checks terms and returns the mandate that they describe. Its parent's
+// chain is empty for a root. A child inherits the expiry and labels that it
+// does not state.
+func New(id ID, terms Terms, parent Chain, now time.Time) (Mandate, error) {
+	m := Mandate{ID: id, Terms: terms, Root: id, Granted: now}
+	if len(parent) > 0 {
+		if err := parent.Active(now); err != nil {
+			return Mandate{}, fmt.Errorf("the parent %s cannot delegate: %w", parent[0].ID, err)
+		}
+		if err := m.narrow(parent[0].Mandate); err != nil {
+			return Mandate{}, err
+		}
+	}
+	if err := m.check(now); err != nil {
+		return Mandate{}, err
+	}
+	return m, nil
+}
+
+func (m *Mandate) narrow(parent Mandate) error {
+	m.Parent, m.Root, m.Depth = parent.ID, parent.Root, parent.Depth+1
+	if m.Depth > MaxDepth {
+		return fmt.Errorf("mandates may be nested at most %d deep", MaxDepth)
+	}
+	for _, glob := range m.Tools {
+		if !parent.Tools.Contains(glob) {
+			return fmt.Errorf("a child can only narrow its parent: %s is not within %s", glob, parent.Tools)
+		}
+	}
+	if m.Expires.IsZero() {
+		m.Expires = parent.Expires
+	} else if !parent.Expires.IsZero() && m.Expires.After(parent.Expires) {
+		return fmt.Errorf("a child can only narrow its parent, which expires at %s: ask for no later, or leave the expiry out",
+			parent.Expires.UTC().Format(time.RFC3339))
+	}
+	// Rules grant by label, so a label that a child could add or change would widen it.
+	for key, value := range m.Labels {
+		if inherited, ok := parent.Labels[key]; !ok || inherited != value {
+			return fmt.Errorf("a child has its parent's labels and no others: leave out %q", key)
+		}
+	}
+	m.Labels = maps.Clone(parent.Labels)
+	return nil
+}
+
+func (t Terms) check(now time.Time) error {
+	switch {
+	case strings.TrimSpace(t.Name) == "" || !plain(t.Name):
+		return fmt.Errorf("a mandate needs a name of 1 to %d bytes, without control characters", MaxText)
+	case len(t.Tools) == 0:
+		return errors.New("a mandate needs at least one tool glob, such as bank/*")
+	case len(t.Tools) > MaxGlobs:
+		return fmt.Errorf("a mandate may have at most %d tool globs", MaxGlobs)
+	case len(t.Labels) > MaxLabels:
+		return fmt.Errorf("a mandate may have at most %d labels", MaxLabels)
+	case !t.Expires.IsZero() && !t.Expires.After(now):
+		return errors.New("the mandate would have expired already: give a time in the future")
+	case t.Expires.UTC().Year() > 9999:
+		return errors.New("the expiry is too far away: leave it out for a mandate that never expires")
+	}
+	for key, value := range t.Labels {
+		if key == "" || !plain(key) || !plain(value) {
+			return fmt.Errorf("a label needs a key, and its key and value may have %d bytes each, without control characters", MaxText)
+		}
+	}
+	return nil
+}
+
+func plain(s string) bool {
+	return len(s) <= MaxText && utf8.ValidString(s) && !strings.ContainsFunc(s, unicode.IsControl)
+}
