@@ -34,7 +34,7 @@ func Parse(name string, src []byte) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	documents, err := decode(s.text)
+	documents, err := decode(strings.NewReader(s.text))
 	switch {
 	case err != nil:
 		return nil, s.explain(err)
@@ -44,21 +44,25 @@ func Parse(name string, src []byte) (*Node, error) {
 		return nil, Position{name, documents[1].Line, 1}.Errorf("a second document starts here; remove the --- line and join the two")
 	}
 	b := builder{src: s, open: map[*yaml.Node]bool{}}
-	return b.node(documents[0].Content[0], "the file", 0)
+	root, err := b.node(documents[0].Content[0], "the file", 0)
+	if err != nil {
+		return nil, err
+	}
+	return root, nil
 }
 
 // decode returns up to two documents, passing over those that hold nothing,
 // as after a --- at the end of a file.
-func decode(text string) ([]*yaml.Node, error) {
+func decode(text io.Reader) ([]*yaml.Node, error) {
 	var documents []*yaml.Node
-	for dec := yaml.NewDecoder(strings.NewReader(text)); len(documents) < 2; {
+	for dec := yaml.NewDecoder(text); len(documents) < 2; {
 		doc := new(yaml.Node)
 		if err := dec.Decode(doc); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
 			return nil, err
 		}
-		if root := doc.Content[0]; root.Tag != "!!null" || root.Value != "" {
+		if root := doc.Content[0]; root.Kind != yaml.ScalarNode || root.Tag != "!!null" || root.Value != "" {
 			documents = append(documents, doc)
 		}
 	}
@@ -85,9 +89,10 @@ func (b *builder) node(y *yaml.Node, name string, depth int) (*Node, error) {
 	case b.open[y]:
 		return nil, n.Errorf("the alias *%s is inside the value that it names; remove it", y.Value)
 	}
-	// The parser drops a lone ! without trace, so look for tags in the text.
-	if tag, _ := b.src.properties(b.src.offset(y.Line, y.Column)); tag != "" && tag != "!!str" && tag != "!!merge" {
-		return nil, n.Errorf("YAML takes the unquoted %.40s as a tag; %s", tag, quoteIt)
+	if len(b.open) == 0 { // else it was checked at its anchor
+		if err := checkTag(n); err != nil {
+			return nil, err
+		}
 	}
 	switch y.Kind {
 	case yaml.AliasNode:
@@ -101,6 +106,16 @@ func (b *builder) node(y *yaml.Node, name string, depth int) (*Node, error) {
 	default:
 		return n, scalar(n, y)
 	}
+}
+
+// checkTag refuses all tags but two that YAML tools write, because the rest are
+// CEL negations. It looks in the text, as the parser drops a lone ! unreported.
+func checkTag(n *Node) error {
+	tag, _ := n.src.properties(n.src.offset(n.line, n.column))
+	if tag == "" || tag == "!!str" || tag == "!!merge" {
+		return nil
+	}
+	return n.Errorf("YAML takes the unquoted %.40s as a tag; %s", tag, quoteIt)
 }
 
 func (b *builder) list(n *Node, y *yaml.Node, depth int) (err error) {

@@ -37,7 +37,7 @@ var slips = []slip{
 	newSlip(`mapping values|expected ','|expected key`, `\?.*?(:)(?:\s|$)`, `YAML takes the ": " of an unquoted a ? b : c as the end of a key; `+quoteIt),
 	newSlip(`mapping values`, `:\s.*?(:)(?:\s|$)`, `YAML takes this ": " as the end of a second key; start a new line, or `+quoteIt),
 	newSlip(`mapping values`, `^\s*(\S)`, "this key cannot follow the line above; line it up with its neighbours, and check that each has a colon and a space"),
-	newSlip(`expected ','`, `[\[{,:]\s*[^\s"']*(\$\{)`, `inside [ ] or { }, an unquoted ${ opens a map; write "${NAME}" in quotes`),
+	newSlip(`expected ','`, `[\[{,:][^"']*?(\$\{)`, `inside [ ] or { }, an unquoted ${ opens a map; write "${NAME}" in quotes`),
 	newSlip(`expected ','`, `[\[{][^"']*(\?)`, "inside [ ] or { }, a ? needs quotes; "+quoteIt),
 	newSlip(`expected ','|node content`, `^\s*(\S)`, "a comma or a closing bracket is missing or out of place, here or just above; check each [ ] and { }"),
 	newSlip(`expected key|'-' indicator`, `[:-]\s+(?:"[^"]*"|'[^']*'|\[.*?\]|\{.*?\})\s*([^\s#])`,
@@ -70,8 +70,22 @@ func (s *source) explain(err error) error {
 // faultyLine returns the line by whose end the parser makes that complaint.
 // The line that it names itself is often only where the enclosing block began.
 func (s *source) faultyLine(complaint error) int {
-	return 1 + sort.Search(len(s.lines)-1, func(i int) bool {
-		_, err := decode(s.text[:s.offset(i+2, 1)])
+	failsBy := func(line int) bool {
+		_, err := decode(strings.NewReader(s.text[:s.offset(line+1, 1)]))
 		return err != nil && err.Error() == complaint.Error()
-	})
+	}
+	// Start from where the parser stopped reading, which is rarely far past it.
+	text := strings.NewReader(s.text)
+	_, _ = decode(trickle{text})
+	line, step := s.at(max(0, len(s.text)-text.Len()-1)).Line, 1
+	for ; step < line && failsBy(line-step); step *= 2 {
+		line -= step
+	}
+	first := max(1, line-step+1)
+	return first + sort.Search(line-first, func(i int) bool { return failsBy(first + i) })
 }
+
+// trickle hands over one byte at a time, so that none is read before it is needed.
+type trickle struct{ *strings.Reader }
+
+func (t trickle) Read(p []byte) (int, error) { return t.Reader.Read(p[:min(1, len(p))]) }
