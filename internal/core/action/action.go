@@ -44,6 +44,8 @@ const (
 	Declined  State = "declined"  // a reviewer rejected it
 	Expired   State = "expired"   // its request ran out, which is not a rejection
 	Cancelled State = "cancelled" // its mandate was revoked, or its request overtaken
+
+	Unresolved = State(Uncertain) // until a person says what became of it
 )
 
 // Waiting reports whether the action is a request that may still be sent.

@@ -3,8 +3,11 @@ package action
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/proviso-gate/proviso/internal/core/fact"
 )
 
 // Verdict is a policy's answer. The zero value refuses.
@@ -63,4 +66,12 @@ type Decision struct {
 	// Advice is set when the verdict is deny for want of a fact. It says which
 	// look-up to make, and holds no threshold and no value of a fact.
 	Advice string `json:"advice,omitzero"`
+}
+
+// Grounds are a decision and what it was made from. With the policy, the
+// mandate and the arguments, they are enough to make it again.
+type Grounds struct {
+	Decision
+	Facts []fact.Used `json:"facts,omitempty"`
+	Now   time.Time   `json:"now"`
 }

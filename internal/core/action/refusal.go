@@ -16,6 +16,7 @@ const (
 	OutcomeUncertain  Code = "outcome_uncertain"
 	ServerUnavailable Code = "server_unavailable"
 	StateUnavailable  Code = "state_unavailable"
+	Withdrawn         Code = "withdrawn"
 )
 
 // Refusal is all that an agent learns of a call that gave it no result.

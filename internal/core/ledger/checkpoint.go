@@ -1,0 +1,88 @@
+package ledger
+
+import (
+	"crypto/ed25519"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"golang.org/x/mod/sumdb/note"
+	"golang.org/x/mod/sumdb/tlog"
+)
+
+// Checkpoint commits to the first Size entries of a ledger.
+type Checkpoint struct {
+	Size int64
+	Root tlog.Hash
+}
+
+// PublicKey checks the checkpoints of one ledger.
+type PublicKey struct {
+	text     string
+	verifier note.Verifier
+}
+
+// ParsePublicKey reads the form that [PublicKey.String] gives.
+func ParsePublicKey(text string) (PublicKey, error) {
+	verifier, err := note.NewVerifier(text)
+	if err != nil {
+		return PublicKey{}, errors.New("that is not a ledger's public key, which has the form proviso/NAME+HASH+KEY")
+	}
+	return PublicKey{text, verifier}, nil
+}
+
+// String returns the key as a signed note's verifier key.
+func (k PublicKey) String() string { return k.text }
+
+// Open returns the checkpoint in a note, if this key signed it.
+func (k PublicKey) Open(signed []byte) (Checkpoint, error) {
+	n, err := note.Open(signed, note.VerifierList(k.verifier))
+	if _, other := errors.AsType[*note.UnverifiedNoteError](err); other {
+		return Checkpoint{}, fmt.Errorf("it is not signed by the key %s", k.verifier.Name())
+	}
+	if err != nil {
+		return Checkpoint{}, fmt.Errorf("it is not a valid signed checkpoint: %w", err)
+	}
+	lines := strings.Split(n.Text, "\n")
+	if len(lines) >= 4 && lines[0] == k.verifier.Name() {
+		size, sizeErr := strconv.ParseInt(lines[1], 10, 64)
+		root, rootErr := tlog.ParseHash(lines[2])
+		if sizeErr == nil && rootErr == nil && size >= 0 {
+			return Checkpoint{size, root}, nil
+		}
+	}
+	return Checkpoint{}, errors.New("it is signed, but it is not a checkpoint")
+}
+
+// Key signs checkpoints.
+type Key struct {
+	PublicKey
+	private ed25519.PrivateKey
+}
+
+// NewKey returns the key of a ledger, which is named after its public half.
+func NewKey(private ed25519.PrivateKey) (*Key, error) {
+	public := private.Public().(ed25519.PublicKey)
+	digest := sha256.Sum256(public)
+	text, err := note.NewEd25519VerifierKey(fmt.Sprintf("proviso/%x", digest[:8]), public)
+	if err != nil {
+		return nil, err
+	}
+	key, err := ParsePublicKey(text)
+	return &Key{key, private}, err
+}
+
+// Sign returns the checkpoint as a signed note.
+func (k *Key) Sign(c Checkpoint) ([]byte, error) {
+	text := fmt.Sprintf("%s\n%d\n%s\n", k.verifier.Name(), c.Size, c.Root)
+	return note.Sign(&note.Note{Text: text}, signer{k.verifier, k.private})
+}
+
+type signer struct {
+	note.Verifier
+	private ed25519.PrivateKey
+}
+
+func (s signer) Sign(message []byte) ([]byte, error) { return ed25519.Sign(s.private, message), nil }

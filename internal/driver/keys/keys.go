@@ -1,0 +1,74 @@
+// Package keys keeps the gateway's private keys, in files that only their
+// owner can read.
+package keys
+
+import (
+	"crypto/ed25519"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// Load reads an Ed25519 key in PKCS #8 PEM form.
+func Load(path string) (ed25519.PrivateKey, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	if block, _ := pem.Decode(data); block != nil {
+		parsed, _ := x509.ParsePKCS8PrivateKey(block.Bytes)
+		if key, ok := parsed.(ed25519.PrivateKey); ok {
+			return key, nil
+		}
+	}
+	return nil, fmt.Errorf("%s is not an Ed25519 private key: restore it from a backup", path)
+}
+
+// LoadOrCreate is [Load], but makes the key on first use. Processes that race
+// to make it all get the same one.
+func LoadOrCreate(path string) (ed25519.PrivateKey, error) {
+	key, err := Load(path)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return key, err
+	}
+	if err := create(path); err != nil {
+		return nil, fmt.Errorf("cannot make the key %s: %w", path, err)
+	}
+	return Load(path)
+}
+
+func create(path string) error {
+	_, key, err := ed25519.GenerateKey(nil)
+	if err != nil {
+		return err
+	}
+	der, err := x509.MarshalPKCS8PrivateKey(key)
+	if err != nil {
+		return err
+	}
+	dir := filepath.Dir(path)
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	draft, err := os.CreateTemp(dir, ".draft-*") // with mode 0600
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.Remove(draft.Name()) }()
+	err = pem.Encode(draft, &pem.Block{Type: "PRIVATE KEY", Bytes: der})
+	if err = errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+		return err
+	}
+	// A link, unlike a rename, never replaces the key of a process that won the race.
+	if err := os.Link(draft.Name(), path); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	if folder, err := os.Open(dir); err == nil {
+		_, _ = folder.Sync(), folder.Close() // Windows cannot sync a folder
+	}
+	return nil
+}

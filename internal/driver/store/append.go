@@ -1,0 +1,70 @@
+package store
+
+import (
+	"crypto/rand"
+	"slices"
+	"strings"
+
+	"github.com/proviso-gate/proviso/internal/core/ledger"
+)
+
+// partSize keeps a large payload from being copied whole into the database's memory.
+const partSize = 1 << 20
+
+// payload is hashed by the caller's goroutine, to keep that work out of the writer.
+type payload struct {
+	ledger.Payload
+	digest string
+}
+
+func seal(name ledger.PayloadName, data []byte) payload {
+	if len(data) == 0 {
+		return payload{}
+	}
+	p := ledger.Payload{Name: name, Data: data}
+	rand.Read(p.Salt[:])
+	return payload{p, p.Digest()}
+}
+
+func sealNote(text string) payload {
+	return seal(ledger.Note, []byte(strings.ToValidUTF8(text, "\uFFFD")))
+}
+
+// append adds an entry to the ledger, with those payloads that are not empty,
+// and returns its index.
+func (t *tx) append(e ledger.Entry, payloads ...payload) int64 {
+	e.Index, e.Time = t.tree.Size(), t.now
+	for _, p := range payloads {
+		if len(p.Data) == 0 {
+			continue
+		}
+		if e.Digests == nil {
+			e.Digests = map[ledger.PayloadName]string{}
+		}
+		e.Digests[p.Name] = p.digest
+		part := 0
+		for data := range slices.Chunk(p.Data, partSize) {
+			t.exec(`INSERT INTO payloads (entry, name, part, salt, data) VALUES ($1, $2, $3, $4, $5)`,
+				e.Index, string(p.Name), part, p.Salt[:], data)
+			part++
+		}
+	}
+	encoded, err := e.Encode()
+	t.fail(err)
+	t.exec(`INSERT INTO ledger (idx, action, entry, hashes) VALUES ($1, $2, $3, $4)`,
+		e.Index, null(e.Action), string(encoded), t.tree.Append(encoded))
+	return e.Index
+}
+
+// RecordPolicy puts a policy into the ledger unless it is there already.
+func (s *Store) RecordPolicy(version string, source []byte) error {
+	text := seal(ledger.Source, source)
+	return s.write(func(t *tx) error {
+		var entry int64
+		if !t.row(`SELECT entry FROM policies WHERE version = $1`, args{version}, &entry) {
+			entry = t.append(ledger.Entry{Kind: ledger.Policy, Policy: version}, text)
+			t.exec(`INSERT INTO policies (version, entry) VALUES ($1, $2)`, version, entry)
+		}
+		return nil
+	})
+}

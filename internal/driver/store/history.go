@@ -1,0 +1,139 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/proviso-gate/proviso/internal/core/action"
+	"github.com/proviso-gate/proviso/internal/core/ledger"
+)
+
+// Size returns the number of entries in the ledger.
+func (s *Store) Size(ctx context.Context) (size int64, err error) {
+	err = s.read(ctx, func(q *session) error {
+		q.row(`SELECT size FROM head`, nil, &size)
+		return nil
+	})
+	return size, err
+}
+
+// Checkpoint returns the signed note for the ledger as it stands. An empty
+// ledger has none.
+func (s *Store) Checkpoint(ctx context.Context) (signed []byte, err error) {
+	err = s.read(ctx, func(q *session) error {
+		q.row(`SELECT checkpoint FROM head`, nil, &signed)
+		return nil
+	})
+	return signed, err
+}
+
+// Entries returns up to limit entries, starting at an index.
+func (s *Store) Entries(ctx context.Context, from int64, limit int) ([]ledger.Entry, error) {
+	return s.entries(ctx, `SELECT idx, entry FROM ledger WHERE idx >= $1 ORDER BY idx LIMIT $2`, from, limit)
+}
+
+// History returns the entries about an action, in order.
+func (s *Store) History(ctx context.Context, id action.ID) ([]ledger.Entry, error) {
+	return s.entries(ctx, `SELECT idx, entry FROM ledger WHERE action = $1 ORDER BY idx`, string(id))
+}
+
+func (s *Store) entries(ctx context.Context, query string, params ...any) (entries []ledger.Entry, err error) {
+	err = s.read(ctx, func(q *session) error {
+		var index int64
+		var encoded []byte
+		q.each(query, params, []any{&index, &encoded}, func() {
+			entry, err := ledger.Decode(encoded)
+			if err != nil || entry.Index != index {
+				q.fail(fmt.Errorf("ledger entry %d is damaged: run `proviso ledger verify`", index))
+			}
+			entries = append(entries, entry)
+		})
+		return nil
+	})
+	return entries, err
+}
+
+// Payloads returns an entry's payloads by name, leaving out any that were
+// erased. It checks them against the entry, so that a reviewer is never shown
+// other arguments than those in the ledger.
+func (s *Store) Payloads(ctx context.Context, e ledger.Entry) (map[ledger.PayloadName][]byte, error) {
+	byName := map[ledger.PayloadName][]byte{}
+	err := s.read(ctx, func(q *session) error {
+		for _, p := range q.payloads(e.Index) {
+			if p.Digest() != e.Digests[p.Name] {
+				return fmt.Errorf("a payload of ledger entry %d was changed: run `proviso ledger verify`", e.Index)
+			}
+			byName[p.Name] = p.Data
+		}
+		return nil
+	})
+	return byName, err
+}
+
+func (q *session) payloads(entry int64) (payloads []ledger.Payload) {
+	var name ledger.PayloadName
+	var salt, data []byte
+	q.each(`SELECT name, salt, data FROM payloads WHERE entry = $1 ORDER BY name, part`,
+		args{entry}, []any{&name, &salt, &data}, func() {
+			if last := len(payloads) - 1; last >= 0 && payloads[last].Name == name {
+				payloads[last].Data = append(payloads[last].Data, data...)
+				return
+			}
+			p := ledger.Payload{Name: name, Data: data}
+			copy(p.Salt[:], salt)
+			payloads = append(payloads, p)
+		})
+	return payloads
+}
+
+// Verify audits the whole ledger against its own head and any checkpoints that
+// were kept elsewhere. Evidence of tampering is a [*ledger.Flaw].
+func (s *Store) Verify(ctx context.Context, key ledger.PublicKey, kept ...ledger.Checkpoint) (summary ledger.Summary, err error) {
+	err = s.read(ctx, func(q *session) error {
+		// One statement, so that rows which are appended meanwhile are left out.
+		var signed []byte
+		var size, first, last int64
+		q.row(`SELECT checkpoint, size, coalesce((SELECT min(idx) FROM ledger), 0), coalesce((SELECT max(idx) FROM ledger), -1) FROM head`,
+			nil, &signed, &size, &first, &last)
+		if len(signed) > 0 || size != 0 {
+			head, err := key.Open(signed)
+			if err == nil && head.Size != size {
+				err = errors.New("it is for another number of entries")
+			}
+			if err != nil {
+				return &ledger.Flaw{Problem: "the ledger's own checkpoint cannot be trusted: " + err.Error()}
+			}
+			kept = append(slices.Clip(kept), head)
+		}
+
+		audit := ledger.NewAudit(kept...)
+		if err := q.audit(ctx, audit, first, last); err != nil {
+			return err
+		}
+		summary, err = audit.Finish()
+		return err
+	})
+	return summary, err
+}
+
+func (q *session) audit(ctx context.Context, audit *ledger.Audit, from, last int64) error {
+	for from <= last && ctx.Err() == nil {
+		var page []ledger.Row
+		var row ledger.Row
+		q.each(`SELECT idx, coalesce(action, ''), entry, hashes FROM ledger WHERE idx BETWEEN $1 AND $2 ORDER BY idx LIMIT 1000`,
+			args{from, last}, []any{&row.Index, &row.Action, &row.Entry, &row.Hashes}, func() { page = append(page, row) })
+		if len(page) == 0 {
+			break
+		}
+		for _, row := range page {
+			row.Payloads = q.payloads(row.Index)
+			if err := audit.Add(row); err != nil {
+				return err
+			}
+			from = row.Index + 1
+		}
+	}
+	return ctx.Err()
+}

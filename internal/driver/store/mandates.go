@@ -1,0 +1,149 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/proviso-gate/proviso/internal/core/ledger"
+	"github.com/proviso-gate/proviso/internal/core/mandate"
+)
+
+// Grant makes a mandate. Its token is returned here and never again.
+func (s *Store) Grant(terms mandate.Terms, by string) (mandate.Mandate, mandate.Token, error) {
+	var id [8]byte
+	var secret [32]byte
+	rand.Read(id[:])
+	rand.Read(secret[:])
+	token := mandate.NewToken(secret)
+	hash := token.Hash()
+
+	var m mandate.Mandate
+	err := s.write(func(t *tx) (err error) {
+		var parent mandate.Chain
+		if terms.Parent != "" {
+			if parent = t.chain(terms.Parent); parent == nil {
+				return unknownMandate(terms.Parent)
+			}
+		}
+		if m, err = mandate.New(mandate.NewID(id), terms, parent, t.now); err != nil {
+			return err
+		}
+		encoded, err := json.Marshal(m, json.Deterministic(true))
+		if err != nil {
+			return err
+		}
+		entry := t.append(ledger.Entry{Kind: ledger.Grant, Mandate: m.ID, Terms: &m.Terms, By: by})
+		t.exec(`INSERT INTO mandates (id, parent, token_hash, mandate, entry) VALUES ($1, $2, $3, $4, $5)`,
+			string(m.ID), null(m.Parent), hash[:], string(encoded), entry)
+		return nil
+	})
+	if err != nil {
+		return mandate.Mandate{}, "", err
+	}
+	return m, token, nil
+}
+
+// Holder returns the mandate that a token was made for, or [mandate.ErrUnknown].
+// It may be revoked or expired: only [Store.Commit] can say so in time.
+func (s *Store) Holder(ctx context.Context, token mandate.Token) (m *mandate.Mandate, err error) {
+	hash := token.Hash()
+	if m = s.mandates.get(hash); m != nil {
+		return m, nil
+	}
+	err = s.read(ctx, func(q *session) error {
+		var id mandate.ID
+		if !q.row(`SELECT id FROM mandates WHERE token_hash = $1`, args{hash[:]}, &id) {
+			return mandate.ErrUnknown
+		}
+		m = q.mandate(id)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	s.mandates.put(hash, m)
+	return m, nil
+}
+
+// Chain returns a mandate and its ancestors, or [mandate.ErrUnknown].
+func (s *Store) Chain(ctx context.Context, id mandate.ID) (chain mandate.Chain, err error) {
+	err = s.read(ctx, func(q *session) error {
+		if chain = q.chain(id); chain == nil {
+			return unknownMandate(id)
+		}
+		return nil
+	})
+	return chain, err
+}
+
+// Mandates returns every mandate in the order of their grants, so that parents
+// come before their children.
+func (s *Store) Mandates(ctx context.Context) (links []mandate.Link, err error) {
+	err = s.read(ctx, func(q *session) error {
+		var encoded []byte
+		var cut *int64
+		q.each(`SELECT mandate, cut FROM mandates ORDER BY entry`, nil, []any{&encoded, &cut}, func() {
+			link := mandate.Link{Cut: cut}
+			q.fail(json.Unmarshal(encoded, &link.Mandate))
+			links = append(links, link)
+		})
+		return nil
+	})
+	return links, err
+}
+
+// chain reads every cut afresh. It returns nil if a link is missing.
+func (q *session) chain(id mandate.ID) (chain mandate.Chain) {
+	for id != "" {
+		var cut *int64
+		if len(chain) > mandate.MaxDepth || !q.row(`SELECT cut FROM mandates WHERE id = $1`, args{string(id)}, &cut) {
+			return nil
+		}
+		m := q.mandate(id)
+		chain = append(chain, mandate.Link{Mandate: *m, Cut: cut})
+		id = m.Parent
+	}
+	return chain
+}
+
+// mandate returns the terms of a mandate that is known to exist.
+func (q *session) mandate(id mandate.ID) *mandate.Mandate {
+	if m := q.mandates.get(id); m != nil {
+		return m
+	}
+	m := new(mandate.Mandate)
+	var encoded []byte
+	q.row(`SELECT mandate FROM mandates WHERE id = $1`, args{string(id)}, &encoded)
+	if q.fail(json.Unmarshal(encoded, m)); q.err == nil {
+		q.mandates.put(id, m)
+	}
+	return m
+}
+
+func unknownMandate(id mandate.ID) error { return fmt.Errorf("%w: %.80q", mandate.ErrUnknown, id) }
+
+// mandateCache finds terms by ID or by token hash. Terms never change, and
+// whether they are revoked is never cached.
+type mandateCache struct {
+	byKey sync.Map
+	puts  atomic.Int64
+}
+
+func (c *mandateCache) get(key any) *mandate.Mandate {
+	value, _ := c.byKey.Load(key)
+	m, _ := value.(*mandate.Mandate)
+	return m
+}
+
+func (c *mandateCache) put(key any, m *mandate.Mandate) {
+	const capacity = 20_000
+	if c.puts.Add(1)%capacity == 0 {
+		c.byKey.Clear()
+	}
+	c.byKey.Store(key, m)
+}

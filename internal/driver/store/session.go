@@ -1,0 +1,122 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+)
+
+// session runs SQL and keeps the first error, after which it does nothing.
+// Whoever made the session checks that error and discards all results, so the
+// operations can read as plain logic.
+type session struct {
+	*Store
+	ctx        context.Context
+	statements *statements
+	err        error
+}
+
+// args are a query's parameters.
+type args []any
+
+func (q *session) fail(err error) {
+	if q.err == nil {
+		q.err = err
+	}
+}
+
+func (q *session) prepare(query string) (stmt *sql.Stmt) {
+	if q.err == nil {
+		stmt, q.err = q.statements.get(q.ctx, query)
+	}
+	return stmt
+}
+
+func (q *session) exec(query string, params ...any) {
+	if stmt := q.prepare(query); stmt != nil {
+		_, q.err = stmt.ExecContext(q.ctx, params...)
+	}
+}
+
+// row scans a query's first row into dest, and reports whether there was one.
+func (q *session) row(query string, params args, dest ...any) bool {
+	stmt := q.prepare(query)
+	if stmt == nil {
+		return false
+	}
+	err := stmt.QueryRowContext(q.ctx, params...).Scan(dest...)
+	if !errors.Is(err, sql.ErrNoRows) {
+		q.fail(err)
+	}
+	return err == nil
+}
+
+// each scans every row into dest and calls visit, which must run no query.
+func (q *session) each(query string, params args, dest []any, visit func()) {
+	stmt := q.prepare(query)
+	if stmt == nil {
+		return
+	}
+	rows, err := stmt.QueryContext(q.ctx, params...)
+	if err != nil {
+		q.fail(err)
+		return
+	}
+	defer func() { q.fail(rows.Close()) }()
+	for q.err == nil && rows.Next() {
+		if q.fail(rows.Scan(dest...)); q.err == nil {
+			visit()
+		}
+	}
+	q.fail(rows.Err())
+}
+
+// statements prepares each query once, on the pool or on one connection.
+type statements struct {
+	db Database
+	on interface {
+		PrepareContext(ctx context.Context, query string) (*sql.Stmt, error)
+	}
+	prepared sync.Map
+}
+
+func (s *statements) get(ctx context.Context, query string) (*sql.Stmt, error) {
+	stmt, ok := s.prepared.Load(query)
+	if !ok {
+		fresh, err := s.on.PrepareContext(ctx, s.db.Rewrite(query))
+		if err != nil {
+			return nil, err
+		}
+		if stmt, ok = s.prepared.LoadOrStore(query, fresh); ok {
+			_ = fresh.Close()
+		}
+	}
+	return stmt.(*sql.Stmt), nil
+}
+
+func (s *statements) close() {
+	for _, stmt := range s.prepared.Range {
+		_ = stmt.(*sql.Stmt).Close()
+	}
+	s.prepared.Clear()
+}
+
+func unavailable(err error) error { return fmt.Errorf("%w: %w", ErrUnavailable, err) }
+
+// null stores an empty string as NULL.
+func null[S ~string](s S) any {
+	if s == "" {
+		return nil
+	}
+	return string(s)
+}
+
+func fromMicros(micros int64) time.Time {
+	if micros == 0 {
+		return time.Time{}
+	}
+	return time.UnixMicro(micros).UTC()
+}

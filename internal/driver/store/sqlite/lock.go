@@ -1,0 +1,85 @@
+package sqlite
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+var errLocked = fmt.Errorf("another Proviso process has held the state's lock for over %s: resume or end that process", LockTimeout)
+
+// lock makes processes take turns at writing. SQLite's own lock is what keeps
+// the data safe, but it is polled, so a busy gateway could starve a revocation.
+//
+// A process waits for the write lock while holding a turnstile. The one that
+// is writing cannot come round again without passing that first.
+func (db *Database) lock() (unlock func(), err error) {
+	deadline := time.Now().Add(LockTimeout)
+	turnstile, err := acquire(db.lockPath("turnstile"), deadline)
+	if err != nil {
+		return nil, err
+	}
+	defer release(turnstile)
+	write, err := acquire(db.lockPath("write"), deadline)
+	if err != nil {
+		return nil, err
+	}
+	return func() { release(write) }, nil
+}
+
+func (db *Database) lockPath(name string) string { return filepath.Join(db.dir, "locks", name) }
+
+func acquire(path string, deadline time.Time) (*flock.Flock, error) {
+	lock := flock.New(path)
+	// Polling, because a blocked flock call cannot be called off.
+	for pause := 50 * time.Microsecond; ; pause = min(pause+pause/4, 2*time.Millisecond) {
+		if ok, err := lock.TryLock(); ok || err != nil {
+			return lock, err
+		}
+		if time.Now().After(deadline) {
+			return nil, errLocked
+		}
+		time.Sleep(pause)
+	}
+}
+
+func release(lock *flock.Flock) { _ = lock.Unlock() } // it fails only for a closed file, which holds no lock
+
+const presencePrefix = "process-"
+
+// Enlist marks this process as alive until Close, by a lock that the system
+// drops if it dies. A paused process keeps it, and so still counts.
+func (db *Database) Enlist(process string) error {
+	// Under the write lock, so that no new file is swept away before it is locked.
+	unlock, err := db.lock()
+	if err != nil {
+		return err
+	}
+	defer unlock()
+
+	files, err := os.ReadDir(db.lockPath(""))
+	if err != nil {
+		return err
+	}
+	for _, file := range files {
+		if other, ok := strings.CutPrefix(file.Name(), presencePrefix); ok && !db.Alive(other) {
+			_ = os.Remove(db.lockPath(file.Name())) // only tidying
+		}
+	}
+	db.presence, err = acquire(db.lockPath(presencePrefix+process), time.Now().Add(LockTimeout))
+	return err
+}
+
+// Alive reports false only for a process that has certainly gone.
+func (db *Database) Alive(process string) bool {
+	probe := flock.New(db.lockPath(presencePrefix+process), flock.SetFlag(os.O_RDONLY))
+	free, err := probe.TryRLock()
+	release(probe)
+	return !free && !errors.Is(err, fs.ErrNotExist)
+}

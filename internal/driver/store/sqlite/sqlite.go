@@ -1,0 +1,147 @@
+// Package sqlite runs the store on a SQLite file that any number of processes
+// on one machine may share.
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/ncruces/go-sqlite3/driver"
+	"github.com/pressly/goose/v3"
+)
+
+// FileName is the database's name in the state folder.
+const FileName = "proviso.db"
+
+// LockTimeout is how long a write waits for other processes before it fails.
+const LockTimeout = 5 * time.Second
+
+//go:embed migrations/*.sql
+var migrations embed.FS
+
+// Database is the SQLite file in a state folder.
+type Database struct {
+	dir      string
+	pool     *sql.DB
+	presence *flock.Flock // held from Enlist until Close
+}
+
+// Open opens the database in dir, making or migrating it as needed.
+func Open(ctx context.Context, dir string) (*Database, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(filepath.Join(dir, "locks"), 0o700); err != nil {
+		return nil, err
+	}
+	path := filepath.Join(dir, FileName)
+	// Made here for its mode, which the journal files then copy.
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDONLY, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if err := file.Close(); err != nil {
+		return nil, err
+	}
+	pool, err := driver.Open(source(path))
+	if err != nil {
+		return nil, err
+	}
+	connections := 1 + min(max(runtime.GOMAXPROCS(0), 2), 8) // the writer, and readers
+	pool.SetMaxOpenConns(connections)
+	pool.SetMaxIdleConns(connections)
+
+	db := &Database{dir: dir, pool: pool}
+	if err := db.migrate(ctx); err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), pool.Close())
+	}
+	return db, nil
+}
+
+func source(path string) string {
+	query := url.Values{"modeof": {path}, "_pragma": {
+		fmt.Sprintf("busy_timeout(%d)", LockTimeout.Milliseconds()),
+		"synchronous(full)", // a commit survives a power cut
+		"fullfsync(on)",     // on macOS too
+		"journal_size_limit(67108864)",
+	}}
+	name := url.URL{Path: filepath.ToSlash(path)}
+	// SQLite does not read + as a space.
+	return "file:" + name.EscapedPath() + "?" + strings.ReplaceAll(query.Encode(), "+", "%20")
+}
+
+func (db *Database) migrate(ctx context.Context) error {
+	files, err := fs.Sub(migrations, "migrations")
+	if err != nil {
+		return err
+	}
+	provider, err := goose.NewProvider(goose.DialectSQLite3, db.pool, files, goose.WithDisableGlobalRegistry(true))
+	if err != nil {
+		return err
+	}
+	sources := provider.ListSources()
+	known := sources[len(sources)-1].Version
+
+	// Looking first lets readers in while a writer is stuck. A new file has no
+	// such table, and any other error comes up again below.
+	var version int64
+	_ = db.pool.QueryRowContext(ctx, "SELECT max(version_id) FROM "+goose.DefaultTablename).Scan(&version)
+	if version > known {
+		return fmt.Errorf("a newer Proviso wrote this state (schema %d; this one knows %d): upgrade Proviso", version, known)
+	}
+	if version == known {
+		return nil
+	}
+	unlock, err := db.lock()
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if _, err := db.pool.ExecContext(ctx, "PRAGMA journal_mode = wal"); err != nil {
+		return err
+	}
+	_, err = provider.Up(ctx)
+	return err
+}
+
+// Pool returns the connections.
+func (db *Database) Pool() *sql.DB { return db.pool }
+
+// Rewrite turns $1 into ?1. This driver would number $N by first appearance,
+// and so silently swap the values of "$2, $1".
+func (*Database) Rewrite(query string) string { return strings.ReplaceAll(query, "$", "?") }
+
+// Begin starts the only write transaction on the file.
+func (db *Database) Begin(ctx context.Context, conn *sql.Conn) (release func(), err error) {
+	unlock, err := db.lock()
+	if err != nil {
+		return nil, err
+	}
+	if _, err := conn.ExecContext(ctx, "BEGIN IMMEDIATE"); err != nil {
+		unlock()
+		return nil, err
+	}
+	return unlock, nil
+}
+
+// Close closes the connections, and tells other processes that this one is gone.
+func (db *Database) Close() error {
+	err := db.pool.Close()
+	if db.presence != nil {
+		err = errors.Join(err, db.presence.Unlock())
+		_ = os.Remove(db.presence.Path()) // or else the next Enlist does
+	}
+	return err
+}

@@ -1,0 +1,78 @@
+// Package store keeps the gateway's state and its ledger.
+//
+// It offers whole operations: grant, commit, settle, revoke. Each checks and
+// records in one transaction that holds the ledger's head, so the ledger's
+// index orders them across every process that shares the database. An
+// operation that returns nil is durable.
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/proviso-gate/proviso/internal/core/ledger"
+)
+
+// ErrUnavailable marks a failure of the database itself. After a write that
+// fails with it, the write may or may not be durable.
+var ErrUnavailable = errors.New("the state is unavailable")
+
+// Database is what differs between kinds of database. Its schema is migrated.
+type Database interface {
+	Pool() *sql.DB
+	// Rewrite adapts a query whose parameters are written $1, $2.
+	Rewrite(query string) string
+	// Begin starts a transaction on conn that excludes every other writer, in
+	// any process, or fails within a bounded time. The caller ends the
+	// transaction and then calls release.
+	Begin(ctx context.Context, conn *sql.Conn) (release func(), err error)
+	// Enlist makes Alive true of this process until it ends or calls Close.
+	Enlist(process string) error
+	// Alive is false only of a process that can send nothing more.
+	Alive(process string) bool
+	Close() error
+}
+
+// Store is safe for concurrent use.
+type Store struct {
+	db       Database
+	now      func() time.Time
+	reads    statements
+	writer   *writer
+	watcher  watcher
+	mandates mandateCache
+	process  string // set by Enlist
+	close    func() error
+}
+
+// Open takes over db. Without a key the store can only be read.
+func Open(db Database, key *ledger.Key, now func() time.Time) *Store {
+	s := &Store{db: db, now: now}
+	s.reads = statements{db: db, on: db.Pool()}
+	s.writer = startWriter(s, key)
+	s.watcher.size = s.Size
+	s.close = sync.OnceValue(func() error {
+		s.writer.stop()
+		s.reads.close()
+		return db.Close()
+	})
+	return s
+}
+
+// Close finishes the writes that are waiting, and closes the database.
+func (s *Store) Close() error { return s.close() }
+
+// read runs queries outside the writer. They see everything that has
+// committed, but not as one snapshot.
+func (s *Store) read(ctx context.Context, queries func(*session) error) error {
+	// Reads are short, and database/sql starts a goroutine for each one that could be cancelled.
+	q := session{Store: s, ctx: context.WithoutCancel(ctx), statements: &s.reads}
+	err := queries(&q)
+	if q.err != nil {
+		return unavailable(q.err)
+	}
+	return err
+}
