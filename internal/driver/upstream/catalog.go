@@ -1,0 +1,139 @@
+package upstream
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/proviso-gate/proviso/internal/core/mcpwire"
+	"github.com/proviso-gate/proviso/internal/core/tool"
+)
+
+// The limits of one server's list. All its pages together are also held to the
+// size of one message.
+const (
+	maxTools = 10_000
+	maxPages = 10_000
+)
+
+// Tool is one tool of one server. It never changes.
+type Tool struct {
+	Name       tool.Name
+	Alias      string           // what clients see: the bare name, or server__tool after a clash
+	Definition jsontext.Value   // as the server gave it, with Alias for its name
+	Idempotent bool             // by the configuration; a server's own hint is not trusted
+	Mirrors    []mcpwire.Mirror // the arguments that a modern HTTP request repeats in headers
+
+	server *server
+	schema func() *schema
+}
+
+// catalog is the tools of all servers at one moment.
+type catalog struct {
+	tools    []*Tool
+	byAlias  map[string]*Tool
+	replaced chan struct{}
+}
+
+func newCatalog(servers []*server) *catalog {
+	c := &catalog{byAlias: map[string]*Tool{}, replaced: make(chan struct{})}
+	for _, srv := range servers {
+		for _, t := range srv.tools() {
+			if c.byAlias[t.Alias] != nil {
+				renamed := *t
+				t = &renamed
+				for c.byAlias[t.Alias] != nil {
+					t.Alias = srv.Name + "__" + t.Alias
+				}
+				t.Definition = mcpwire.With(t.Definition, "name", mcpwire.Quote(t.Alias))
+			}
+			c.tools = append(c.tools, t)
+			c.byAlias[t.Alias] = t
+		}
+	}
+	return c
+}
+
+// tools returns the server's last list, under their bare names.
+func (srv *server) tools() []*Tool {
+	if tools := srv.listed.Load(); tools != nil {
+		return *tools
+	}
+	return nil
+}
+
+// refresh lists the server's tools, and publishes them if they have changed.
+func (srv *server) refresh(ctx context.Context, s *session) error {
+	definitions, err := listTools(ctx, s)
+	if err != nil {
+		return err
+	}
+	same := func(a, b jsontext.Value) bool { return bytes.Equal(a, b) }
+	if srv.listed.Load() != nil && slices.EqualFunc(definitions, srv.definitions, same) {
+		return nil
+	}
+	var tools []*Tool
+	seen := map[tool.Name]bool{}
+	for _, definition := range definitions {
+		bare, _ := mcpwire.Text(mcpwire.Get(definition, "name"))
+		name, err := tool.ParseName(string(tool.Join(srv.Name, bare)))
+		if err != nil || seen[name] {
+			srv.log.Warn("a tool is left out: its name is missing, too long or used twice", "tool", clip(bare, 80))
+			continue
+		}
+		seen[name] = true
+		tools = append(tools, srv.newTool(name, definition))
+	}
+	srv.definitions = definitions
+	srv.listed.Store(&tools)
+	srv.publish()
+	return nil
+}
+
+func (srv *server) newTool(name tool.Name, definition jsontext.Value) *Tool {
+	input := mcpwire.Get(definition, "inputSchema")
+	return &Tool{
+		Name:       name,
+		Alias:      name.Bare(),
+		Definition: definition,
+		Idempotent: srv.Idempotent.Match(name),
+		Mirrors:    mcpwire.Mirrors(input),
+		server:     srv,
+		schema:     sync.OnceValue(func() *schema { return compileSchema(input, srv.log.With("tool", name.Bare())) }),
+	}
+}
+
+// listTools reads every page of the list.
+func listTools(ctx context.Context, s *session) ([]jsontext.Value, error) {
+	var definitions []jsontext.Value
+	var params jsontext.Value
+	size := 0
+	for page := range maxPages {
+		answer, err := s.request(ctx, request{method: mcpwire.ListTools, params: params})
+		if page == 0 && answer.ErrorCode() == mcpwire.CodeMethodNotFound {
+			return nil, nil // a server need not have tools
+		}
+		result, err := s.resultOf(mcpwire.ListTools, answer, err)
+		if err != nil {
+			return nil, err
+		}
+		for definition := range mcpwire.Elements(mcpwire.Get(result, "tools")) {
+			if definitions = append(definitions, definition); len(definitions) > maxTools {
+				return nil, fmt.Errorf("it lists more than the limit of %d tools", maxTools)
+			}
+		}
+		if size += len(result); size > mcpwire.MaxMessage {
+			return nil, fmt.Errorf("its list of tools is longer than the limit of %d MiB", mcpwire.MaxMessage>>20)
+		}
+		cursor := mcpwire.Get(result, "nextCursor")
+		if cursor.Kind() != '"' || string(cursor) == `""` {
+			return definitions, nil
+		}
+		params = mcpwire.With(nil, "cursor", cursor)
+	}
+	return nil, fmt.Errorf("its list of tools has more than the limit of %d pages", maxPages)
+}

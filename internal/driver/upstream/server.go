@@ -1,0 +1,179 @@
+package upstream
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+const (
+	defaultTimeout = 10 * time.Minute
+	connectTimeout = 2 * time.Minute // a first npx or uvx has to download the server
+	refreshEvery   = 5 * time.Minute // for servers that announce no changes
+
+	// The pause before connecting again doubles from minPause to maxPause, and
+	// starts over after a session that lasted. A waiting caller cuts it to wantedPause.
+	minPause    = 25 * time.Millisecond
+	wantedPause = time.Second
+	maxPause    = 30 * time.Second
+	lasting     = 10 * time.Second
+)
+
+var (
+	errStarting    = errors.New("it has not finished starting")
+	errStopping    = errors.New("the gateway is stopping")
+	errUnconnected = fmt.Errorf("it did not answer within %v", connectTimeout)
+)
+
+// server keeps one configured server connected. Only its supervisor connects,
+// so callers never queue behind each other.
+type server struct {
+	Config
+	ctx     context.Context // ends at Close
+	version string          // the gateway's
+	log     *slog.Logger
+	publish func()
+
+	attempt     atomic.Pointer[attempt]
+	listed      atomic.Pointer[[]*Tool] // nil until the server has listed its tools once
+	definitions []jsontext.Value        // what listed was made from; the supervisor's own
+	wanted      chan struct{}           // a caller waits for the next attempt
+}
+
+// attempt is how the last try at connecting ended: with a session or an error.
+type attempt struct {
+	session  *session
+	err      error
+	replaced chan struct{}
+}
+
+func newServer(ctx context.Context, config Config, version string, log *slog.Logger, publish func()) *server {
+	config.Timeout = cmp.Or(config.Timeout, defaultTimeout)
+	srv := &server{
+		Config: config, ctx: ctx, version: version, log: log.With("server", config.Name),
+		publish: publish, wanted: make(chan struct{}, 1),
+	}
+	srv.attempt.Store(&attempt{err: errStarting, replaced: make(chan struct{})})
+	return srv
+}
+
+// connected returns the live session, or nil.
+func (srv *server) connected() *session {
+	if s := srv.attempt.Load().session; s != nil && s.ctx.Err() == nil {
+		return s
+	}
+	return nil
+}
+
+// trouble says why the server is not connected.
+func (srv *server) trouble() error {
+	last := srv.attempt.Load()
+	if last.session == nil {
+		return last.err
+	}
+	return cmp.Or(context.Cause(last.session.ctx), errStarting)
+}
+
+// revive asks for an attempt to connect, and waits for its end.
+func (srv *server) revive(ctx context.Context) {
+	last := srv.attempt.Load()
+	if srv.connected() != nil {
+		return
+	}
+	signal(srv.wanted)
+	select {
+	case <-last.replaced:
+	case <-ctx.Done():
+	case <-srv.ctx.Done():
+	}
+}
+
+func (srv *server) supervise() {
+	for pause := minPause; srv.ctx.Err() == nil; pause = min(2*pause, maxPause) {
+		if srv.runSession() >= lasting {
+			pause = minPause
+		}
+		sleep(srv.ctx, min(pause, wantedPause), nil)
+		sleep(srv.ctx, pause-wantedPause, srv.wanted)
+	}
+}
+
+// runSession connects, and returns how long the connection held.
+func (srv *server) runSession() (held time.Duration) {
+	output := newChildLog(srv.log)
+	s, err := newSession(srv, output)
+	if err == nil {
+		err = srv.open(s)
+	}
+	if err == nil {
+		srv.record(s, nil)
+		srv.log.Info("the server is connected", "protocol", s.version(), "tools", len(srv.tools()))
+		since := time.Now()
+		err = srv.follow(s)
+		held = time.Since(since)
+	} else {
+		srv.record(nil, err)
+	}
+	if s != nil {
+		s.close(err)
+	}
+	if srv.ctx.Err() == nil {
+		srv.log.Warn("the server is unavailable", append([]any{"cause", err}, output.lastLines()...)...)
+	}
+	return held
+}
+
+func (srv *server) open(s *session) error {
+	ctx, cancel := context.WithTimeoutCause(s.ctx, connectTimeout, errUnconnected)
+	defer cancel()
+	if err := s.handshake(ctx, srv.version); err != nil {
+		return err
+	}
+	return srv.refresh(ctx, s)
+}
+
+func (srv *server) record(s *session, err error) {
+	select {
+	case <-srv.wanted: // this attempt serves whoever asked during it
+	default:
+	}
+	close(srv.attempt.Swap(&attempt{session: s, err: err, replaced: make(chan struct{})}).replaced)
+}
+
+// follow keeps the list of tools current until the session ends, and says why it did.
+func (srv *server) follow(s *session) error {
+	s.helpers.Go(s.listen)
+	for sleep(s.ctx, refreshEvery, s.stale) {
+		ctx, cancel := context.WithTimeoutCause(s.ctx, connectTimeout, errUnconnected)
+		// A failure does not end the session: the server may only be busy with a call.
+		if err := srv.refresh(ctx, s); err != nil && s.ctx.Err() == nil {
+			srv.log.Warn("the server keeps its last list of tools", "cause", err)
+		}
+		cancel()
+		sleep(s.ctx, minPause, nil) // a server that announces changes without end gets no busy loop
+	}
+	return context.Cause(s.ctx)
+}
+
+// sleep waits for d or for wake, and reports false if ctx has ended.
+func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
+	select {
+	case <-time.After(d):
+	case <-wake:
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}

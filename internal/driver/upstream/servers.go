@@ -1,0 +1,163 @@
+// Package upstream connects the gateway to its MCP servers, keeps them
+// running, and sends them calls: each at most once, with an honest outcome.
+package upstream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/proviso-gate/proviso/internal/core/tool"
+)
+
+// Config describes one server: a Command to run, or else a URL.
+type Config struct {
+	Name string
+
+	Command string
+	Args    []string
+	Env     map[string]string // added to a few basic variables, such as PATH and HOME
+	Dir     string
+
+	URL     string
+	Headers map[string]string
+
+	Timeout     time.Duration // of one call; zero means 10 minutes
+	Idempotent  tool.Globs    // tools that are safe to call again after an uncertain outcome
+	FinalErrors tool.Globs    // tools whose every JSON-RPC error means that nothing happened
+}
+
+// The errors of [Servers.Find].
+var (
+	ErrNoTool      = errors.New("no server has that tool")
+	ErrUnavailable = errors.New("unavailable")
+)
+
+// patience is how long a caller waits for a server to connect. It is well
+// below the minute after which clients give up.
+const patience = 15 * time.Second
+
+// Servers is the set of configured servers. It is safe for concurrent use.
+type Servers struct {
+	servers  []*server
+	starting context.Context // ends when callers stop waiting for first connections
+	stop     func()
+	running  sync.WaitGroup
+
+	catalog    atomic.Pointer[catalog]
+	publishing sync.Mutex
+}
+
+// Start returns at once, and connects to the servers in the background. Where
+// two have a tool of the same name, the earlier one keeps the name.
+func Start(configs []Config, version string, log *slog.Logger) *Servers {
+	if log == nil {
+		log = slog.New(slog.DiscardHandler)
+	}
+	ctx, stop := context.WithCancelCause(context.Background())
+	starting, stopWaiting := context.WithTimeout(ctx, patience)
+	s := &Servers{starting: starting, stop: func() { stop(errStopping); stopWaiting() }}
+	for _, config := range configs {
+		s.servers = append(s.servers, newServer(ctx, config, version, log, s.publish))
+	}
+	s.catalog.Store(newCatalog(s.servers))
+	for _, srv := range s.servers {
+		s.running.Go(srv.supervise)
+	}
+	return s
+}
+
+// Close ends the children and the HTTP sessions, and waits for that. Calls
+// still under way become uncertain.
+func (s *Servers) Close() {
+	s.stop()
+	s.running.Wait()
+}
+
+// Tools returns the tools of all servers, in order. Soon after [Start] it waits
+// for the first connections. A server that has gone down keeps its tools, so
+// that their names do not pass to another.
+func (s *Servers) Tools(ctx context.Context) []*Tool {
+	for _, srv := range s.servers {
+		s.awaitFirstAttempt(ctx, srv)
+	}
+	return slices.Clone(s.catalog.Load().tools)
+}
+
+// Changed returns a channel that is closed at the next change of the tools.
+func (s *Servers) Changed() <-chan struct{} { return s.catalog.Load().replaced }
+
+// Find returns the tool that clients know as alias, with its server connected.
+// The error is [ErrNoTool], or wraps [ErrUnavailable] if the tool's server is
+// down, or one that might have the tool. While all is well it takes no lock.
+func (s *Servers) Find(ctx context.Context, alias string) (*Tool, error) {
+	t := s.lookUp(ctx, alias)
+	if t != nil && t.server.connected() != nil {
+		return t, nil
+	}
+
+	suspect := func(srv *server) bool {
+		if t != nil {
+			return srv == t.server
+		}
+		return srv.listed.Load() == nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	var reviving sync.WaitGroup
+	for _, srv := range s.servers {
+		if suspect(srv) {
+			reviving.Go(func() { srv.revive(ctx) })
+		}
+	}
+	reviving.Wait()
+
+	t = s.catalog.Load().byAlias[alias] // a server may come back with other tools
+	for _, srv := range s.servers {
+		if suspect(srv) && srv.connected() == nil {
+			return nil, fmt.Errorf("the server %s is %w: %w", srv.Name, ErrUnavailable, srv.trouble())
+		}
+	}
+	if t == nil {
+		return nil, ErrNoTool
+	}
+	return t, nil
+}
+
+// lookUp does not trust a name until the servers that have a better claim to
+// it have had their chance to connect.
+func (s *Servers) lookUp(ctx context.Context, alias string) *Tool {
+	for _, srv := range s.servers {
+		if !s.awaitFirstAttempt(ctx, srv) {
+			return nil
+		}
+		if t := s.catalog.Load().byAlias[alias]; t != nil && t.server == srv {
+			return t
+		}
+	}
+	return s.catalog.Load().byAlias[alias]
+}
+
+// awaitFirstAttempt reports false if ctx ended first.
+func (s *Servers) awaitFirstAttempt(ctx context.Context, srv *server) bool {
+	if last := srv.attempt.Load(); errors.Is(last.err, errStarting) {
+		select {
+		case <-last.replaced:
+		case <-s.starting.Done():
+		case <-ctx.Done():
+			return false
+		}
+	}
+	return true
+}
+
+func (s *Servers) publish() {
+	s.publishing.Lock()
+	defer s.publishing.Unlock()
+	close(s.catalog.Swap(newCatalog(s.servers)).replaced)
+}

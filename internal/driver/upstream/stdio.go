@@ -1,0 +1,142 @@
+package upstream
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/proviso-gate/proviso/internal/core/mcpwire"
+)
+
+// lastWords is how long a child that is going may take to finish its output.
+const lastWords = time.Second
+
+// stdioTransport speaks to a child, one message on each line.
+type stdioTransport struct {
+	session *session
+	child   *child
+	output  *childLog
+	// lines has no buffer, so a line that the writer has not taken is provably
+	// unsent, and a child that stops reading holds up nobody but the writer.
+	lines chan []byte
+
+	mu      sync.Mutex
+	waiting map[string]chan<- arrival // by request id
+}
+
+type arrival struct {
+	message mcpwire.Message
+	err     error
+}
+
+func startStdio(s *session, config Config, output *childLog) (*stdioTransport, error) {
+	c, err := startChild(config, output)
+	if err != nil {
+		return nil, err
+	}
+	t := &stdioTransport{session: s, child: c, output: output, lines: make(chan []byte), waiting: map[string]chan<- arrival{}}
+	s.helpers.Go(t.read)
+	s.helpers.Go(t.write)
+	return t, nil
+}
+
+func (t *stdioTransport) exchange(ctx context.Context, m mcpwire.Message, _ request) (mcpwire.Message, error) {
+	id, arrived := string(m.ID), make(chan arrival, 1)
+	t.mu.Lock()
+	t.waiting[id] = arrived
+	t.mu.Unlock()
+
+	err := t.send(ctx, m)
+	if err == nil {
+		select {
+		case a := <-arrived:
+			return a.message, a.err
+		case <-ctx.Done():
+			err = context.Cause(ctx)
+		case <-t.session.ctx.Done():
+			err = context.Cause(t.session.ctx)
+		}
+	}
+	if t.claim(m.ID) == nil { // the answer came at the same moment, and is worth more than a doubt
+		a := <-arrived
+		return a.message, a.err
+	}
+	return mcpwire.Message{}, err
+}
+
+// claim takes the right to end the wait for a request. It returns nil if
+// nobody waits.
+func (t *stdioTransport) claim(id []byte) chan<- arrival {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	arrived := t.waiting[string(id)]
+	delete(t.waiting, string(id))
+	return arrived
+}
+
+func (t *stdioTransport) send(ctx context.Context, m mcpwire.Message) error {
+	select {
+	case t.lines <- m.AppendLine(nil):
+		return nil
+	case <-ctx.Done():
+		return unsent{context.Cause(ctx)}
+	case <-t.session.ctx.Done():
+		return unsent{context.Cause(t.session.ctx)}
+	}
+}
+
+func (t *stdioTransport) write() {
+	ctx := t.session.ctx
+	for {
+		select {
+		case line := <-t.lines:
+			if _, err := t.child.stdin.Write(line); err == nil {
+				continue
+			}
+		case <-t.child.exited:
+		case <-ctx.Done():
+		}
+		// Answers may still be in the pipe, so the reader gets to end the
+		// session, unless some process keeps that pipe open.
+		sleep(ctx, lastWords, nil)
+		t.session.end(t.child.fate("it closed its input"))
+		return
+	}
+}
+
+func (t *stdioTransport) read() {
+	lines := mcpwire.NewLineReader(t.child.stdout)
+	for {
+		line, err := lines.Next()
+		if err != nil {
+			break
+		}
+		t.route(line)
+	}
+	sleep(t.session.ctx, lastWords/10, t.child.exited) // its exit status says more
+	t.session.end(t.child.fate("it closed its output"))
+}
+
+func (t *stdioTransport) route(line mcpwire.Line) {
+	m, problem := line.Parse(mcpwire.FromServer)
+	if m.IsResponse() {
+		if arrived := t.claim(m.ID); arrived != nil {
+			if problem != nil {
+				arrived <- arrival{err: unreadable(problem)}
+			} else {
+				arrived <- arrival{message: m}
+			}
+			return
+		}
+	}
+	switch {
+	case line.Text == nil:
+		t.output.add("stdout", []byte(problem.Message))
+	case problem != nil, m.Error != nil && m.ID == nil:
+		t.output.add("stdout", line.Text)
+	default:
+		t.session.receive(m)
+	}
+}
+
+func (t *stdioTransport) close() { t.child.stop() }
