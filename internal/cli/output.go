@@ -1,0 +1,141 @@
+package cli
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+	"time"
+	"unicode"
+	"unicode/utf16"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+)
+
+// show writes a command's answer: value as one line of JSON under --json, and
+// otherwise whatever forPeople puts on the page.
+func (a *app) show(cmd *cobra.Command, value any, forPeople func(*page)) error {
+	if a.json {
+		return writeJSON(cmd.OutOrStdout(), value)
+	}
+	return writePage(cmd.OutOrStdout(), forPeople)
+}
+
+func writeJSON(w io.Writer, value any) error {
+	// Relayed results may hold what our own JSON never would.
+	data, err := json.Marshal(value, json.Deterministic(true), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintln(w, printable(string(data)))
+	return err
+}
+
+func writePage(w io.Writer, fill func(*page)) error {
+	var text bytes.Buffer
+	p := &page{tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)}
+	fill(p)
+	if err := p.columns.Flush(); err != nil {
+		return err
+	}
+	var trimmed bytes.Buffer
+	for line := range bytes.Lines(text.Bytes()) {
+		trimmed.Write(bytes.TrimRight(line, " \n"))
+		trimmed.WriteByte('\n')
+	}
+	_, err := trimmed.WriteTo(w)
+	return err
+}
+
+// page is output for people. All that goes onto it is made printable, so
+// nothing that an agent or a server wrote can move the cursor, forge a line or
+// reorder the text that a reviewer reads.
+type page struct{ columns *tabwriter.Writer }
+
+// line writes one line.
+func (p *page) line(format string, args ...any) { p.row(fmt.Sprintf(format, args...)) }
+
+// row writes one line whose cells align with those of the rows next to it.
+func (p *page) row(cells ...any) {
+	texts := make([]string, len(cells))
+	for i, cell := range cells {
+		texts[i] = printable(fmt.Sprint(cell))
+	}
+	fmt.Fprintln(p.columns, strings.Join(texts, "\t"))
+}
+
+// block writes text of several lines beside a label.
+func (p *page) block(label, text string) {
+	for line := range strings.Lines(text) {
+		p.row(label, strings.TrimSuffix(line, "\n"))
+		label = ""
+	}
+}
+
+// printable escapes control and invisible characters, in the way that JSON does.
+func printable(s string) string {
+	var out strings.Builder
+	for _, r := range s { // invalid bytes come out as U+FFFD
+		if unicode.IsGraphic(r) && !unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point) {
+			out.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&out, `\u%04x`, unit)
+		}
+	}
+	return out.String()
+}
+
+// printableLines is printable for our own messages, which may have several lines.
+func printableLines(s string) string {
+	lines := strings.Split(strings.ReplaceAll(s, "\t", "  "), "\n")
+	for i, line := range lines {
+		lines[i] = printable(line)
+	}
+	return strings.Join(lines, "\n")
+}
+
+// layOut returns JSON on one line if that is short, and indented otherwise.
+// Numbers keep their spelling.
+func layOut(data []byte) string {
+	value := jsontext.Value(bytes.Clone(data))
+	if value.Compact(jsontext.SpaceAfterColon(true), jsontext.SpaceAfterComma(true)) == nil && len(value) > 80 {
+		_ = value.Indent(jsontext.WithIndent("  "), jsontext.SpaceAfterComma(false)) // it is valid, as Compact showed
+	}
+	return string(value)
+}
+
+// shorten cuts text to at most width characters, and shows that it did.
+func shorten(text string, width int) string {
+	if head := fmt.Sprintf("%.*s", width-1, text); len(head) < len(text) {
+		return head + "…"
+	}
+	return text
+}
+
+func timestamp(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05Z") }
+
+// roughly gives a duration in its largest useful unit.
+func roughly(d time.Duration) string {
+	switch d = max(d, 0); {
+	case d < 2*time.Minute:
+		return fmt.Sprintf("%.0fs", d.Seconds())
+	case d < 2*time.Hour:
+		return fmt.Sprintf("%.0fm", d.Minutes())
+	case d < 48*time.Hour:
+		return fmt.Sprintf("%.0fh", d.Hours())
+	}
+	return fmt.Sprintf("%.0fd", d.Hours()/24)
+}
+
+// count writes a number with the singular or the plural of its noun.
+func count[N int | int64](n N, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return fmt.Sprintf("%d %s", n, many)
+}
