@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -47,23 +48,27 @@ type Mandate struct {
 // chain is empty for a root. A child inherits the expiry and labels that it
 // does not state.
 func New(id ID, terms Terms, parent Chain, now time.Time) (Mandate, error) {
+	if err := terms.check(now); err != nil {
+		return Mandate{}, err
+	}
+	terms.Tools, terms.Labels = slices.Clone(terms.Tools), maps.Clone(terms.Labels)
 	m := Mandate{ID: id, Terms: terms, Root: id, Granted: now}
 	if len(parent) > 0 {
-		if err := parent.Active(now); err != nil {
-			return Mandate{}, fmt.Errorf("the parent %s cannot delegate: %w", parent[0].ID, err)
-		}
-		if err := m.narrow(parent[0].Mandate); err != nil {
-			return Mandate{}, err
-		}
+		m.Parent = parent[0].ID
+	} else if m.Parent == "" {
+		return m, nil
 	}
-	if err := m.check(now); err != nil {
+	if err := parent.Active(now); err != nil {
+		return Mandate{}, fmt.Errorf("the parent %s cannot delegate: %w", m.Parent, err)
+	}
+	if err := m.narrow(parent[0].Mandate); err != nil {
 		return Mandate{}, err
 	}
 	return m, nil
 }
 
 func (m *Mandate) narrow(parent Mandate) error {
-	m.Parent, m.Root, m.Depth = parent.ID, parent.Root, parent.Depth+1
+	m.Root, m.Depth = parent.Root, parent.Depth+1
 	if m.Depth > MaxDepth {
 		return fmt.Errorf("mandates may be nested at most %d deep", MaxDepth)
 	}
@@ -92,7 +97,7 @@ func (t Terms) check(now time.Time) error {
 	switch {
 	case strings.TrimSpace(t.Name) == "" || !plain(t.Name):
 		return fmt.Errorf("a mandate needs a name of 1 to %d bytes, without control characters", MaxText)
-	case len(t.Tools) == 0:
+	case len(t.Tools) == 0 || slices.Contains(t.Tools, tool.Glob{}):
 		return errors.New("a mandate needs at least one tool glob, such as bank/*")
 	case len(t.Tools) > MaxGlobs:
 		return fmt.Errorf("a mandate may have at most %d tool globs", MaxGlobs)

@@ -2,9 +2,10 @@ package tool
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
-	"unicode"
+	"unicode/utf8"
 )
 
 // Glob is a set of tools, such as bank/pay, bank/get_*, */search or *.
@@ -16,6 +17,10 @@ import (
 // The zero Glob matches nothing.
 type Glob struct{ text, server, bare string }
 
+// mistyped finds other languages' wildcards, control characters, and the stray
+// spaces of "a/b c/d" or "a/ b". Such a glob would quietly match nothing.
+var mistyped = regexp.MustCompile(`[?\[\]{},\p{Cc}]|\pZ.*/|/\pZ|\pZ$`)
+
 // ParseGlob checks and returns the glob that s spells.
 func ParseGlob(s string) (Glob, error) {
 	if len(s) > MaxLength {
@@ -24,7 +29,7 @@ func ParseGlob(s string) (Glob, error) {
 	if s == "*" || s == "**" {
 		return Glob{s, "*", s}, nil
 	}
-	if strings.ContainsAny(s, "?[]{},") || strings.ContainsFunc(s, unicode.IsControl) || s != strings.TrimSpace(s) {
+	if !utf8.ValidString(s) || mistyped.MatchString(s) {
 		return Glob{}, fmt.Errorf("%q is not a tool glob: * is the only wildcard, and each glob is listed on its own", s)
 	}
 	server, bare, _ := strings.Cut(s, "/")
