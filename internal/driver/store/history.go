@@ -2,9 +2,7 @@ package store
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/proviso-gate/proviso/internal/core/action"
 	"github.com/proviso-gate/proviso/internal/core/ledger"
@@ -86,54 +84,4 @@ func (q *session) payloads(entry int64) (payloads []ledger.Payload) {
 			payloads = append(payloads, p)
 		})
 	return payloads
-}
-
-// Verify audits the whole ledger against its own head and any checkpoints that
-// were kept elsewhere. Evidence of tampering is a [*ledger.Flaw].
-func (s *Store) Verify(ctx context.Context, key ledger.PublicKey, kept ...ledger.Checkpoint) (summary ledger.Summary, err error) {
-	err = s.read(ctx, func(q *session) error {
-		// One statement, so that rows which are appended meanwhile are left out.
-		var signed []byte
-		var size, first, last int64
-		q.row(`SELECT checkpoint, size, coalesce((SELECT min(idx) FROM ledger), 0), coalesce((SELECT max(idx) FROM ledger), -1) FROM head`,
-			nil, &signed, &size, &first, &last)
-		if len(signed) > 0 || size != 0 {
-			head, err := key.Open(signed)
-			if err == nil && head.Size != size {
-				err = errors.New("it is for another number of entries")
-			}
-			if err != nil {
-				return &ledger.Flaw{Problem: "the ledger's own checkpoint cannot be trusted: " + err.Error()}
-			}
-			kept = append(slices.Clip(kept), head)
-		}
-
-		audit := ledger.NewAudit(kept...)
-		if err := q.audit(ctx, audit, first, last); err != nil {
-			return err
-		}
-		summary, err = audit.Finish()
-		return err
-	})
-	return summary, err
-}
-
-func (q *session) audit(ctx context.Context, audit *ledger.Audit, from, last int64) error {
-	for from <= last && ctx.Err() == nil {
-		var page []ledger.Row
-		var row ledger.Row
-		q.each(`SELECT idx, coalesce(action, ''), entry, hashes FROM ledger WHERE idx BETWEEN $1 AND $2 ORDER BY idx LIMIT 1000`,
-			args{from, last}, []any{&row.Index, &row.Action, &row.Entry, &row.Hashes}, func() { page = append(page, row) })
-		if len(page) == 0 {
-			break
-		}
-		for _, row := range page {
-			row.Payloads = q.payloads(row.Index)
-			if err := audit.Add(row); err != nil {
-				return err
-			}
-			from = row.Index + 1
-		}
-	}
-	return ctx.Err()
 }

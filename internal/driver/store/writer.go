@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -174,43 +175,37 @@ func (w *writer) run(ctx context.Context, batch []*job) error {
 			return t.err
 		}
 	}
-	head := t.tree.Checkpoint()
-	if head != w.trusted {
-		signed, err := w.key.Sign(head)
+	grown := t.tree.Checkpoint()
+	if grown != w.trusted {
+		signed, err := w.key.Sign(grown)
 		t.fail(err)
-		t.exec(`UPDATE head SET size = $1, peaks = $2, checkpoint = $3`, head.Size, t.tree.Peaks(), string(signed))
+		t.exec(`UPDATE head SET size = $1, peaks = $2, checkpoint = $3`, grown.Size, t.tree.Peaks(), string(signed))
 	}
 	if t.exec("COMMIT"); t.err != nil {
 		return t.err
 	}
-	w.trusted = head
+	w.trusted = grown
 	return nil
 }
 
 // loadHead refuses a head that this ledger's key did not sign. Otherwise the
 // next write would put a good signature on a rewritten history.
 func (w *writer) loadHead(t *tx) error {
-	var size int64
-	var peaks, signed []byte
-	if !t.row(`SELECT size, peaks, checkpoint FROM head`, nil, &size, &peaks, &signed) {
-		return errors.Join(t.err, errors.New("the ledger's head cannot be read"))
+	var h head
+	if !t.row(`SELECT size, peaks, checkpoint FROM head`, nil, &h.size, &h.peaks, &h.signed) {
+		return cmp.Or(t.err, errors.New("the ledger's head is missing"))
 	}
 	var err error
-	if t.tree, err = ledger.NewTree(size, peaks); err != nil {
-		return fmt.Errorf("the ledger's head is damaged: %w", err)
-	}
-	head := t.tree.Checkpoint()
-	if head == w.trusted {
+	if t.tree, err = ledger.NewTree(h.size, h.peaks); err == nil && t.tree.Checkpoint() == w.trusted {
 		return nil
 	}
-	if size <= w.trusted.Size && w.trusted.Size > 0 {
-		return fmt.Errorf("the ledger was replaced or cut short while in use, from %d entries to %d", w.trusted.Size, size)
+	vouched, err := h.open(w.key.PublicKey)
+	if err != nil {
+		return fmt.Errorf("the ledger's head cannot be trusted: %w; run `proviso ledger verify`", err)
 	}
-	if size > 0 {
-		if vouched, err := w.key.Open(signed); err != nil || vouched != head {
-			return errors.New("the ledger's head is not signed by this state's key: run `proviso ledger verify`")
-		}
-		w.trusted = head
+	if w.trusted.Size > 0 && vouched.Size <= w.trusted.Size {
+		return fmt.Errorf("the ledger was replaced or cut short while in use, from %d entries to %d", w.trusted.Size, vouched.Size)
 	}
+	w.trusted = vouched
 	return nil
 }

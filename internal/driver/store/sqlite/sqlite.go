@@ -67,6 +67,7 @@ func Open(ctx context.Context, dir string) (*Database, error) {
 	if err := db.migrate(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), pool.Close())
 	}
+	_ = os.Chmod(path+"-shm", 0o600) // the one file that the driver makes with a mode of its own
 	return db, nil
 }
 

@@ -1,0 +1,94 @@
+package store_test
+
+import (
+	"crypto/ed25519"
+	"crypto/sha256"
+	"database/sql"
+	"math/rand/v2"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/proviso-gate/proviso/internal/core/action"
+	"github.com/proviso-gate/proviso/internal/core/ledger"
+	"github.com/proviso-gate/proviso/internal/core/mandate"
+	"github.com/proviso-gate/proviso/internal/core/tool"
+	"github.com/proviso-gate/proviso/internal/driver/store"
+	"github.com/proviso-gate/proviso/internal/driver/store/sqlite"
+)
+
+// world is one state folder and a clock. Each store opened on it has its own
+// connections and locks, as another process would.
+type world struct {
+	testing.TB
+	dir   string
+	key   *ledger.Key
+	ahead atomic.Int64
+}
+
+func newWorld(t testing.TB) *world {
+	return &world{TB: t, dir: t.TempDir(), key: must(ledger.NewKey(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))))}
+}
+
+func (w *world) now() time.Time { return time.Now().Add(time.Duration(w.ahead.Load())) }
+
+func (w *world) open() *store.Store {
+	s := store.Open(must(sqlite.Open(w.Context(), w.dir)), w.key, w.now)
+	w.Cleanup(func() { w.ok(s.Close()) })
+	w.ok(s.Enlist())
+	return s
+}
+
+// sql reaches behind the store, as someone with the file could.
+func (w *world) sql() *sql.DB {
+	db := must(sqlite.Open(w.Context(), w.dir))
+	w.Cleanup(func() { w.ok(db.Close()) })
+	return db.Pool()
+}
+
+func (w *world) exec(query string, args ...any) {
+	w.Helper()
+	_, err := w.sql().ExecContext(w.Context(), query, args...)
+	w.ok(err)
+}
+
+func (w *world) grant(s *store.Store, parent mandate.ID) *mandate.Mandate {
+	w.Helper()
+	m, _, err := s.Grant(mandate.Terms{Name: "agent", Parent: parent, Tools: must(tool.ParseGlobs("*"))}, "test")
+	w.ok(err)
+	return &m
+}
+
+func (w *world) ok(err error) {
+	w.Helper()
+	if err != nil {
+		w.Fatal(err)
+	}
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func propose(m *mandate.Mandate, verdict action.Verdict, args string) *store.Proposal {
+	return &store.Proposal{
+		Action: action.NewID(time.Now(), rand.Uint64()), Mandate: m, Tool: "bank/pay",
+		Args: []byte(args), Call: sha256.Sum256([]byte(string(m.Root) + args)),
+		Policy: "v1", Grounds: action.Grounds{Decision: action.Decision{Verdict: verdict}},
+		Review: time.Hour, Withdrawn: func() bool { return false },
+	}
+}
+
+var applied = action.Answer{Outcome: action.Applied, Result: []byte(`{"content":[]}`)}
+
+// pay commits and settles one action.
+func pay(s *store.Store, m *mandate.Mandate, args string) (store.Ruling, error) {
+	ruling, err := s.Commit(propose(m, action.Allow, args))
+	if ruling.Permit != nil {
+		err = s.Settle(ruling.Action, applied, nil)
+	}
+	return ruling, err
+}
