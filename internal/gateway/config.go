@@ -1,0 +1,181 @@
+package gateway
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/proviso-gate/proviso/internal/core/yamlfile"
+)
+
+// Config is a deployment as proviso.yaml describes it, with the defaults filled
+// in. Its paths are absolute.
+type Config struct {
+	Path, Dir     string // the file and its folder
+	Policy, State string
+	Listen        string
+	// Hosts and Origins are the values of those headers to accept besides loopback.
+	Hosts, Origins []string
+	Review         struct {
+		Hold    time.Duration // how long a call waits for its reviewer; zero is not at all
+		Expires time.Duration // how long the request stays open
+	}
+
+	servers []yamlfile.Entry // the enabled ones, with their variables unread
+}
+
+// LoadConfig reads and checks a configuration. It leaves the variables in
+// servers' entries to [Config.Servers], so that revoking a mandate or reading
+// the ledger needs none of the servers' secrets.
+func LoadConfig(path string) (*Config, error) {
+	root, err := parseConfig(path)
+	if err != nil {
+		return nil, err
+	}
+	fields, err := configFields(root)
+	if err != nil {
+		return nil, err
+	}
+	if path, err = filepath.Abs(path); err != nil {
+		return nil, err
+	}
+	dir := filepath.Dir(path)
+	c := &Config{
+		Path: path, Dir: dir,
+		Policy: filepath.Join(dir, "policy.yaml"), State: filepath.Join(dir, ".proviso"),
+		Listen: "127.0.0.1:7740",
+	}
+	c.Review.Hold, c.Review.Expires = 45*time.Second, 24*time.Hour
+
+	r := &configReader{}
+	setting(r, &c.Policy, fields.Get("policy"), c.readPath)
+	setting(r, &c.State, fields.Get("state"), c.readPath)
+	setting(r, &c.Listen, fields.Get("listen"), readAddress)
+	c.Hosts = settings(r, fields.Get("allowed_hosts"), readHost)
+	c.Origins = settings(r, fields.Get("allowed_origins"), readOrigin)
+	if n := fields.Get("review"); n != nil {
+		if review, err := n.Fields("hold", "expires"); r.ok(err) {
+			setting(r, &c.Review.Hold, review.Get("hold"), (*yamlfile.Node).Duration)
+			setting(r, &c.Review.Expires, review.Get("expires"), readPositiveDuration)
+		}
+	}
+	c.checkServers(r, fields.Get("servers"))
+	if err := r.err(); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func parseConfig(path string) (*yamlfile.Node, error) {
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("there is no configuration at %s; write one there, or name yours with -c FILE", path)
+	}
+	var source []byte
+	if err == nil {
+		source, err = io.ReadAll(io.LimitReader(file, yamlfile.MaxSize+1))
+		err = errors.Join(err, file.Close())
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the configuration (%w); name a readable file with -c FILE", err)
+	}
+	return yamlfile.Parse(path, source)
+}
+
+// configFields checks the top level. A later version's keys are not misspelt,
+// so the version comes first.
+func configFields(root *yamlfile.Node) (fields yamlfile.Fields, err error) {
+	entries, err := root.Entries()
+	if err != nil {
+		return fields, err
+	}
+	for _, entry := range entries {
+		switch entry.Name {
+		case "version":
+			if version, _ := entry.Value.Int(); version != 1 {
+				return fields, entry.Value.Errorf("this version of Proviso reads only version: 1; write that, or upgrade Proviso")
+			}
+		case "database":
+			return fields, entry.Key.Errorf("this version of Proviso stores in SQLite only; remove database, and name a folder with state")
+		case "mcpServers":
+			return fields, entry.Key.Errorf(`unknown key "mcpServers"; rename it to "servers", whose entries have the same shape`)
+		}
+	}
+	fields, err = root.Fields("version", "policy", "state", "listen", "allowed_hosts", "allowed_origins", "review", "servers")
+	if err == nil && fields.Get("version") == nil {
+		err = root.Errorf("the configuration has no version; add version: 1 as its first line")
+	}
+	return fields, err
+}
+
+// readPath takes a path as relative to the file.
+func (c *Config) readPath(n *yamlfile.Node) (string, error) {
+	path, err := n.Text()
+	switch {
+	case err != nil:
+		return "", err
+	case strings.TrimSpace(path) == "":
+		return "", n.Errorf("the path is empty; give one, or leave the key out")
+	case path == "~" || strings.HasPrefix(filepath.ToSlash(path), "~/"):
+		return "", n.Errorf("only a shell expands ~; write ${HOME} in its place")
+	case filepath.IsAbs(path):
+		return filepath.Clean(path), nil
+	}
+	return filepath.Join(c.Dir, path), nil
+}
+
+func readAddress(n *yamlfile.Node) (string, error) {
+	address, err := n.Text()
+	if err != nil {
+		return "", err
+	}
+	_, port, err := net.SplitHostPort(address)
+	if err == nil {
+		_, err = strconv.ParseUint(port, 10, 16)
+	}
+	if err != nil || strings.ContainsAny(address, "/ ") {
+		return "", n.Errorf("%.80q is not an address to listen on; write host:port, as in 127.0.0.1:7740", address)
+	}
+	return address, nil
+}
+
+func readHost(n *yamlfile.Node) (string, error) {
+	host, err := n.Text()
+	if err == nil && !isHost(host) {
+		return "", n.Errorf("%.80q is not a host; write one name with no scheme, path or *, as in gateway.example.com", host)
+	}
+	return strings.ToLower(host), err
+}
+
+func readOrigin(n *yamlfile.Node) (string, error) {
+	text, err := n.Text()
+	origin := strings.ToLower(strings.TrimSuffix(text, "/"))
+	scheme, host, _ := strings.Cut(origin, "://")
+	if err == nil && (scheme == "" || !isHost(host)) {
+		return "", n.Errorf("%.80q is not an origin; write a scheme and one host with no path or *, as in https://app.example.com", text)
+	}
+	// A browser leaves out its scheme's own port.
+	return strings.TrimSuffix(origin, map[string]string{"http": ":80", "https": ":443"}[scheme]), err
+}
+
+// isHost reports whether s is a name or address, with or without a port.
+func isHost(s string) bool {
+	u, err := url.Parse("//" + s)
+	return err == nil && u.Host == s && u.Hostname() != "" && !strings.ContainsAny(s, "*,")
+}
+
+func readPositiveDuration(n *yamlfile.Node) (time.Duration, error) {
+	d, err := n.Duration()
+	if err == nil && d == 0 {
+		return 0, n.Errorf("this duration cannot be zero; give a longer one, or leave it out for the default")
+	}
+	return d, err
+}
