@@ -1,0 +1,199 @@
+package certify
+
+import "math"
+
+// Proof says how well a formula is known to hold on the whole region.
+type Proof uint8
+
+// The proofs, worst first.
+const (
+	// None means that the formula fails somewhere, or may.
+	None Proof = iota
+	// Close means that it holds in real arithmetic, by less than an evaluator's
+	// rounding. The evaluator must still be asked about the observed record and
+	// the [Region.Suspects].
+	Close
+	// Clear means that it holds however an evaluator rounds.
+	Clear
+)
+
+// Check tries to prove f on the whole region. It is exact for conjunctions. A
+// disjunction is proved only if one side holds everywhere.
+//
+// It also returns the largest drift of the first ball at which the proof would
+// stand, the others growing in proportion, or limit if that is less. Passing
+// the least radius so far saves work.
+func (r *Region) Check(f *Formula, limit float64) (Proof, float64) {
+	proof, growth := r.check(f, limit/r.unit)
+	return proof, growth * r.unit
+}
+
+func (r *Region) check(f *Formula, limit float64) (Proof, float64) {
+	switch f.op {
+	case atMost, below:
+		return r.checkAtom(f, limit)
+	case and:
+		left, limit := r.check(f.left, limit)
+		right, limit := r.check(f.right, limit)
+		return min(left, right), limit
+	case or:
+		left, a := r.check(f.left, limit)
+		right, b := r.check(f.right, limit)
+		return max(left, right), max(a, b)
+	case always:
+		return Clear, limit
+	case unknown:
+		if r.growth == 0 {
+			return Close, 0 // the evaluator will see the only point there is
+		}
+	}
+	return None, 0
+}
+
+// estimate is a term as floats see it.
+type estimate struct {
+	value float64 // as observed
+	gain  float64 // its largest rise at a growth of 1, were nothing clipped
+	size  float64 // of all that went into it
+	// slop bounds the rounding in value and gain, together with that of an
+	// evaluator which follows the term's tree at any point of the region.
+	slop float64
+}
+
+func (r *Region) estimate(t *Term) estimate {
+	r.work++
+	value, gain, size, pull, ball := t.constant.value, 0.0, 0.0, 0.0, 0
+	for i := range t.weights {
+		w := &t.weights[i]
+		a := &r.Axes[w.axis]
+		if a.Ball != ball {
+			gain, pull, ball = gain+math.Sqrt(pull), 0, a.Ball
+		}
+		value += w.value * a.At.float
+		size += w.size * a.extent
+		pull += (w.value * a.reach) * (w.value * a.reach)
+	}
+	if size > maxSize {
+		size = math.Inf(1) // an evaluator might overflow on the way
+	}
+	size += t.constant.size
+	const underflow = 1e-150
+	return estimate{value, gain + math.Sqrt(pull), size, float64(t.steps+2*len(t.weights)+8)*0x1p-52*size + underflow}
+}
+
+func (r *Region) checkAtom(f *Formula, limit float64) (Proof, float64) {
+	e := r.estimate(f.term)
+	if !(e.value+limit*e.gain < -e.slop) { // also where the product is NaN
+		limit = min(limit, r.radius(f, e))
+	}
+	if e.value+r.growth*e.gain < -e.slop {
+		return Clear, limit
+	}
+	gain, _ := r.gain(f.term, r.growth)
+	switch worst := e.value + gain; {
+	case worst < -e.slop:
+		return Clear, limit
+	case worst > e.slop || r.Exhausted() || r.growth > 0 && r.cancels(f.term, e) || !r.holdsExactly(f):
+		return None, limit
+	}
+	return Close, limit
+}
+
+// cancels reports whether a term is a small difference of large parts. Its
+// rounding then reaches far into the region, where no evaluator is asked.
+func (r *Region) cancels(t *Term, e estimate) bool {
+	own := math.Abs(t.constant.value)
+	for _, w := range t.weights {
+		own += math.Abs(w.value) * r.Axes[w.axis].extent
+	}
+	return !(e.size <= 1e8*own) || math.IsInf(e.size, 0)
+}
+
+// gain returns the largest rise of a term over the region with its drifts
+// multiplied by growth, and how fast that rise grows. It leaves the move that
+// attains it in the axes.
+func (r *Region) gain(t *Term, growth float64) (gain, slope float64) {
+	if a := r.lone(t); a != nil {
+		w := t.weights[0].value
+		a.move = math.Copysign(min(a.steps(growth), a.room(w)), w)
+		return w * a.move, 0
+	}
+	for rest := t.weights; len(rest) > 0; {
+		var same []weight
+		same, rest = r.nextBall(rest)
+		g, s := r.fill(same, growth)
+		gain, slope = gain+g, slope+s
+	}
+	return gain, slope
+}
+
+// fill is gain for one ball. Each axis moves in proportion to its weight; one
+// that meets the end of its range stops there, and the rest share what is left.
+func (r *Region) fill(weights []weight, growth float64) (gain, slope float64) {
+	for _, w := range weights {
+		r.Axes[w.axis].move, r.Axes[w.axis].clipped = 0, false
+	}
+	for left := growth * growth; ; {
+		pull := 0.0
+		for _, w := range weights {
+			if a := &r.Axes[w.axis]; !a.clipped {
+				pull += (w.value * a.reach) * (w.value * a.reach)
+			}
+		}
+		if pull == 0 || left <= 0 {
+			return gain, 0
+		}
+		level, settled := math.Sqrt(left/pull), true
+		for _, w := range weights {
+			a := &r.Axes[w.axis]
+			if a.clipped {
+				continue
+			}
+			a.move = level * w.value * a.reach * a.reach
+			if room := a.room(w.value); math.Abs(a.move) > room {
+				a.move, a.clipped, settled = math.Copysign(room, w.value), true, false
+				gain += w.value * a.move
+				left -= (room / a.reach) * (room / a.reach)
+			}
+		}
+		if settled {
+			return gain + level*pull, growth / level
+		}
+	}
+}
+
+// radius returns the growth at which an atom stops holding.
+func (r *Region) radius(f *Formula, e estimate) float64 {
+	slack, margin := -e.value, e.slop // a tie is within a loose bound
+	if f.op == below {
+		margin = -e.slop
+	}
+	if slack+margin < 0 || math.IsInf(e.slop, 0) {
+		return 0
+	}
+	utmost := 0.0
+	for _, w := range f.term.weights {
+		if w.value != 0 {
+			utmost += math.Abs(w.value) * r.Axes[w.axis].room(w.value)
+		}
+	}
+	if utmost <= slack+margin {
+		return math.Inf(1)
+	}
+	if a := r.lone(f.term); a != nil {
+		return (math.Floor((slack+margin)/math.Abs(f.term.weights[0].value)) + 1) / a.reach
+	}
+	if slack <= e.slop {
+		return 0
+	}
+	// The gain is concave in the growth, so Newton's method never overshoots.
+	growth := slack / e.gain
+	for range 100 {
+		gain, slope := r.gain(f.term, growth)
+		if !(slack-gain > 0x1p-50*slack && slope > 0) {
+			break
+		}
+		growth += (slack - gain) / slope
+	}
+	return growth
+}

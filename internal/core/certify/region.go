@@ -1,0 +1,124 @@
+package certify
+
+import (
+	"math"
+	"math/big"
+)
+
+// The range of a drift or a scale that is not zero.
+const (
+	MinDrift = 1e-30
+	MaxDrift = 1e30
+)
+
+// maxWork bounds what one region may spend, counted in comparisons checked in
+// floats. It comes to about a second.
+const maxWork = 50_000_000
+
+// Region is the set of records that an observed one could stand for. Fill in
+// the exported fields and call [Region.Reset]. A region is not safe for
+// concurrent use, and is meant to be used again.
+type Region struct {
+	Balls  []Ball
+	Labels []Label
+	// Axes are in order of ball. Either every ball that has axes drifts, or none does.
+	Axes []Axis
+
+	growth float64 // 1, or 0 where nothing drifts
+	unit   float64 // the first ball's drift at a growth of 1
+	work   int
+	branch []int
+	faults []int // left to spend, by ball
+}
+
+// Ball is the doubt about one fact. All balls may be wrong at once.
+type Ball struct {
+	Faults int
+	Drift  float64
+}
+
+// Kind says which numbers lie on an axis.
+type Kind uint8
+
+// The kinds of axis.
+const (
+	Binary  Kind = iota // doubles
+	Decimal             // exact decimals
+	Whole               // integers, with a whole Min and Max
+)
+
+// Axis is one drifting number.
+type Axis struct {
+	Ball     int
+	Kind     Kind
+	Scale    float64 // its own units in one unit of drift
+	Min, Max Number  // infinite where the axis is not clipped
+	At       Number  // as observed, from Min to Max
+
+	reach    float64 // how far it can move alone, at a growth of 1
+	extent   float64 // the largest size that it can have
+	up, down float64 // the room to Max and to Min
+	move     float64 // its part in the latest result of gain
+	clipped  bool
+}
+
+// Reset readies the region after its fields have changed.
+func (r *Region) Reset() {
+	r.growth, r.unit, r.work = 0, 1, 0
+	if len(r.Axes) > 0 && r.Balls[r.Axes[0].Ball].Drift > 0 {
+		r.growth, r.unit = 1, r.Balls[r.Axes[0].Ball].Drift
+	}
+	for i := range r.Axes {
+		a := &r.Axes[i]
+		a.reach = a.Scale // with no drift to keep in proportion, all grow alike
+		if r.growth > 0 {
+			a.reach *= r.Balls[a.Ball].Drift
+		}
+		a.extent = math.Abs(a.At.float) + r.growth*a.reach
+		a.up, a.down = a.Max.float-a.At.float, a.At.float-a.Min.float
+	}
+}
+
+// Exhausted reports whether the region has used up its work. If so, a check or
+// a search may have been cut short, and nothing is certified.
+func (r *Region) Exhausted() bool { return r.work > maxWork }
+
+// room returns how far the axis can move in the direction that raises a term
+// with weight w.
+func (a *Axis) room(w float64) float64 {
+	if w < 0 {
+		return a.down
+	}
+	return a.up
+}
+
+// steps returns how many whole steps are within reach. It errs high, so that a
+// drift of 0.3 on a scale of 10 is three steps.
+func (a *Axis) steps(growth float64) float64 { return math.Floor(growth * a.reach * (1 + 0x1p-50)) }
+
+// exactReach is the reach without rounding. An axis that holds no doubles
+// always reads its drift and scale as they were written.
+func (r *Region) exactReach(a *Axis, read func(Number) *big.Rat) *big.Rat {
+	if a.Kind != Binary {
+		read = Number.Written
+	}
+	return product(read(Float(r.Balls[a.Ball].Drift)), read(Float(a.Scale)))
+}
+
+// lone returns the axis of a term that depends on one whole number alone. Such
+// a term moves by whole steps; in any other, integers count as reals.
+func (r *Region) lone(t *Term) *Axis {
+	if len(t.weights) == 1 && r.Axes[t.weights[0].axis].Kind == Whole {
+		return &r.Axes[t.weights[0].axis]
+	}
+	return nil
+}
+
+// nextBall splits off the weights that share the first one's ball.
+func (r *Region) nextBall(weights []weight) (same, rest []weight) {
+	n, ball := 1, r.Axes[weights[0].axis].Ball
+	for n < len(weights) && r.Axes[weights[n].axis].Ball == ball {
+		n++
+	}
+	return weights[:n], weights[n:]
+}

@@ -1,0 +1,225 @@
+package expr
+
+import (
+	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/operators"
+	"cel.dev/cel-go/common/overloads"
+	"cel.dev/cel-go/common/types"
+
+	"github.com/proviso-gate/proviso/internal/core/certify"
+)
+
+// piece is what an expression comes to in one part of the region: a value, a
+// term, or with neither, something that cannot be lowered. Where none of its
+// pieces applies, the expression fails.
+type piece struct {
+	where   *certify.Formula
+	value   Value
+	term    *certify.Term
+	decimal bool // the term is computed in decimals
+}
+
+// maxPieces bounds the cases of one number.
+const maxPieces = 64
+
+var opaque = []piece{{where: certify.True}}
+
+func (p piece) opaque() bool { return p.value == nil && p.term == nil }
+
+// number returns a piece's value as it counts when it meets another piece.
+func (p piece) number(other piece) (certify.Number, bool) {
+	n, ok := Number(p.value)
+	if ok && other.decimal {
+		n = certify.Exact(n.Written())
+	}
+	return n, ok
+}
+
+// asTerm returns nil for a value that is not a number.
+func (p piece) asTerm(other piece) *certify.Term {
+	if n, ok := p.number(other); ok {
+		return certify.Constant(n)
+	}
+	return p.term
+}
+
+func (l lowering) pieces(e ast.Expr) part[[]piece] {
+	r := l.reads(e, l.locals)
+	constant := func(pieces []piece) part[[]piece] { return part[[]piece]{r, func(*Scope) []piece { return pieces }} }
+	if slot := l.slots[e.AsIdent()]; r.drift && slot != nil {
+		return constant([]piece{{where: certify.True, term: certify.Variable(slot.Axis), decimal: slot.Decimal}})
+	}
+	if l.effort++; !r.whole() && l.effort < maxEffort {
+		switch name, args := e.AsCall().FunctionName(), e.AsCall().Args(); name {
+		case operators.Add, operators.Subtract, operators.Multiply, operators.Divide:
+			return l.arithmetic(r, name, args)
+		case operators.Conditional:
+			return l.choice(r, args)
+		case operators.Negate, overloads.TypeConvertDouble, overloads.TypeConvertDyn, "decimal":
+			return l.unary(r, name, args[0])
+		}
+	}
+	if r.drift {
+		return constant(opaque)
+	}
+	eval := l.evaluator(e)
+	return part[[]piece]{r, func(s *Scope) []piece { return appendValue(nil, certify.True, eval(s)) }}
+}
+
+func appendValue(pieces []piece, where *certify.Formula, v Value) []piece {
+	if Err(v) != nil {
+		return pieces
+	}
+	return append(pieces, piece{where: where, value: v})
+}
+
+func (l lowering) operand(e ast.Expr, parent reads) func(*Scope) []piece {
+	return keep(l.Layout, l.pieces(e), parent)
+}
+
+// unary lowers a function that changes at most the sign or the kind of a number.
+func (l lowering) unary(r reads, name string, arg ast.Expr) part[[]piece] {
+	operand, apply := l.operand(arg, r), replacements[name]
+	if apply == nil {
+		apply = func(args ...Value) Value { return callStock(shared().stock[name], args) }
+	}
+	return part[[]piece]{r, func(s *Scope) (pieces []piece) {
+		for _, p := range operand(s) {
+			switch {
+			case p.value != nil:
+				pieces = appendValue(pieces, p.where, apply(p.value))
+				continue
+			case p.term != nil && name == operators.Negate:
+				p.term = p.term.Times(certify.Float(-1))
+			case name != overloads.TypeConvertDyn:
+				p.decimal = name == "decimal"
+			}
+			pieces = append(pieces, p)
+		}
+		return pieces
+	}}
+}
+
+// choice lowers ?: between numbers.
+func (l lowering) choice(r reads, args []ast.Expr) part[[]piece] {
+	tests := [2]func(*Scope) *certify.Formula{
+		keep(l.Layout, l.collapse(l.is(args[0], true)), r),
+		keep(l.Layout, l.collapse(l.is(args[0], false)), r),
+	}
+	arms := [2]func(*Scope) []piece{l.operand(args[1], r), l.operand(args[2], r)}
+	return part[[]piece]{r, func(s *Scope) (pieces []piece) {
+		for i, test := range tests {
+			if where := test(s); where != certify.False {
+				for _, p := range arms[i](s) {
+					p.where = certify.And(where, p.where)
+					pieces = append(pieces, p)
+				}
+			}
+		}
+		if len(pieces) > maxPieces {
+			return opaque
+		}
+		return pieces
+	}}
+}
+
+func (l lowering) arithmetic(r reads, name string, args []ast.Expr) part[[]piece] {
+	left, right, apply := l.operand(args[0], r), l.operand(args[1], r), binaries[name]
+	return part[[]piece]{r, func(s *Scope) (pieces []piece) {
+		as, bs := left(s), right(s)
+		if len(as)*len(bs) > maxPieces {
+			return opaque
+		}
+		for _, a := range as {
+			for _, b := range bs {
+				where := certify.And(a.where, b.where)
+				if a.value != nil && b.value != nil {
+					pieces = appendValue(pieces, where, s.apply(name, apply, a.value, b.value))
+				} else if term, ok := combine(name, a, b); ok {
+					exact := a.decimal || b.decimal || isDecimal(a.value) || isDecimal(b.value)
+					pieces = append(pieces, piece{where: where, term: term, decimal: exact})
+				}
+			}
+		}
+		return pieces
+	}}
+}
+
+// combine does arithmetic on two pieces of which at least one drifts. The term
+// is nil where the result is not affine, and ok is false where it is an error.
+func combine(name string, a, b piece) (term *certify.Term, ok bool) {
+	if a.opaque() || b.opaque() {
+		return nil, true
+	}
+	if name == operators.Multiply && a.value != nil {
+		a, b = b, a
+	}
+	if name == operators.Add || name == operators.Subtract {
+		switch x, y := a.asTerm(b), b.asTerm(a); {
+		case x == nil || y == nil:
+			return nil, false
+		case name == operators.Add:
+			return x.Plus(y), true
+		default:
+			return x.Minus(y), true
+		}
+	}
+	n, isNumber := b.number(a)
+	switch {
+	case b.term != nil:
+		return nil, true
+	case !isNumber:
+		return nil, false
+	case name == operators.Multiply:
+		return a.term.Times(n), true
+	}
+	return a.term.Over(n), n.Rat().Sign() != 0
+}
+
+// opposites are the comparisons that hold of two numbers where another does not.
+var opposites = map[string]string{
+	operators.Less: operators.GreaterEquals, operators.GreaterEquals: operators.Less,
+	operators.Greater: operators.LessEquals, operators.LessEquals: operators.Greater,
+	operators.Equals: operators.NotEquals, operators.NotEquals: operators.Equals,
+}
+
+func (l lowering) comparison(r reads, name string, args []ast.Expr, want bool) Condition {
+	if !want {
+		name = opposites[name]
+	}
+	left, right, apply := l.operand(args[0], r), l.operand(args[1], r), binaries[name]
+	return leaf(r, func(s *Scope) *certify.Formula {
+		f, bs := certify.False, right(s)
+		for _, a := range left(s) {
+			for _, b := range bs {
+				holds := certify.Unknown
+				if a.value != nil && b.value != nil {
+					holds = truth(s.apply(name, apply, a.value, b.value) == types.True)
+				} else if !a.opaque() && !b.opaque() {
+					holds = relate(name, a.asTerm(b), b.asTerm(a))
+				}
+				f = certify.Or(f, certify.And(certify.And(a.where, b.where), holds))
+			}
+		}
+		return f
+	})
+}
+
+func relate(name string, a, b *certify.Term) *certify.Formula {
+	if a == nil || b == nil { // a number differs from anything else, and has no order with it
+		return truth(name == operators.NotEquals)
+	}
+	switch name {
+	case operators.Less:
+		return certify.Below(a, b)
+	case operators.LessEquals:
+		return certify.AtMost(a, b)
+	case operators.Greater:
+		return certify.Below(b, a)
+	case operators.GreaterEquals:
+		return certify.AtMost(b, a)
+	case operators.Equals:
+		return certify.And(certify.AtMost(a, b), certify.AtMost(b, a))
+	}
+	return certify.Or(certify.Below(a, b), certify.Below(b, a))
+}

@@ -1,0 +1,175 @@
+package policy
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/proviso-gate/proviso/internal/core/action"
+	"github.com/proviso-gate/proviso/internal/core/tool"
+	"github.com/proviso-gate/proviso/internal/core/yamlfile"
+)
+
+// crossCheck finds the mistakes that no one rule or fact shows.
+func (p *parser) crossCheck() error {
+	names, needed := map[string]*rule{}, map[*declaration]bool{}
+	for _, r := range p.rules {
+		if other := names[r.name]; other != nil {
+			return r.node.Errorf("the rule on line %d is also called %.80q; rename one", other.node.Position().Line, r.name)
+		}
+		names[r.name] = r
+		for _, n := range r.needs {
+			needed[n.fact], p.names = true, append(p.names, n.name)
+		}
+		if r.verdict == action.Review {
+			p.checkReach(r)
+		}
+	}
+	p.names = slices.Compact(slices.Sorted(slices.Values(append(p.names, p.factNames()...))))
+	if err := p.checkBindings(); err != nil {
+		return err
+	}
+	for _, d := range p.facts {
+		if !needed[d] {
+			p.warn(d.node.Errorf("no rule needs the fact %s; add it to a rule's needs, or remove it", d.name))
+		}
+	}
+	for _, g := range p.globs() {
+		if err := p.plan(example(g.Glob)).err; err != nil {
+			return at(g.node, err)
+		}
+	}
+	return nil
+}
+
+// globs returns each glob of the rules and of spent_by, once.
+func (p *Policy) globs() (globs []toolGlob) {
+	seen := map[tool.Glob]bool{}
+	lists := slices.Concat(
+		each(p.rules, func(r *rule) []toolGlob { return r.tools }),
+		each(p.facts, func(d *declaration) []toolGlob { return d.spentBy }))
+	for _, g := range slices.Concat(lists...) {
+		if !seen[g.Glob] {
+			seen[g.Glob], globs = true, append(globs, g)
+		}
+	}
+	return globs
+}
+
+// example returns a tool that only the globs which contain g match.
+func example(g tool.Glob) tool.Name {
+	if !strings.Contains(g.String(), "/") {
+		return tool.Join("*", g.String())
+	}
+	return tool.Name(g.String())
+}
+
+// checkBindings refuses a name that two rules bind differently for one tool.
+func (p *parser) checkBindings() error {
+	type use struct {
+		rule *rule
+		need *need
+	}
+	uses := map[string]map[string][]use{} // by name and binding
+	for _, r := range p.rules {
+		for _, n := range r.needs {
+			if uses[n.name] == nil {
+				uses[n.name] = map[string][]use{}
+			}
+			binding := n.binding()
+			var clash *use
+			for other, earlier := range uses[n.name] {
+				for i := 0; other != binding && i < len(earlier); i++ {
+					if shareTool(r, earlier[i].rule) && (clash == nil || earlier[i].rule.order < clash.rule.order) {
+						clash = &earlier[i]
+					}
+				}
+			}
+			if clash != nil {
+				return n.node.Errorf("for one tool a name has one binding, and line %d binds %s differently; name this one apart, as in other: {fact: %s, key: %s}",
+					clash.need.node.Position().Line, n.name, n.fact.name, n.key)
+			}
+			uses[n.name][binding] = append(uses[n.name][binding], use{r, n})
+		}
+	}
+	return nil
+}
+
+func shareTool(a, b *rule) bool {
+	return slices.ContainsFunc(a.tools, func(g toolGlob) bool {
+		return slices.ContainsFunc(b.tools, func(h toolGlob) bool { return overlap(g.Glob, h.Glob) })
+	})
+}
+
+// overlap reports whether some tool may match both globs.
+func overlap(a, b tool.Glob) bool {
+	if t, exact := a.Exact(); exact {
+		return b.Match(t)
+	}
+	if t, exact := b.Exact(); exact {
+		return a.Match(t)
+	}
+	x, y := example(a), example(b)
+	return patternsMeet(x.Server(), y.Server()) && patternsMeet(x.Bare(), y.Bare())
+}
+
+// patternsMeet compares only the ends, as a * can take up whatever lies between.
+func patternsMeet(a, b string) bool {
+	if !strings.Contains(a+b, "*") {
+		return a == b
+	}
+	x, y := strings.Split(a, "*"), strings.Split(b, "*")
+	endX, endY := x[len(x)-1], y[len(y)-1]
+	return (strings.HasPrefix(x[0], y[0]) || strings.HasPrefix(y[0], x[0])) &&
+		(strings.HasSuffix(endX, endY) || strings.HasSuffix(endY, endX))
+}
+
+// checkReach warns of a review rule that may send to a reviewer a call which
+// the allow rules for its tool would have denied.
+func (p *parser) checkReach(review *rule) {
+	for _, g := range review.tools {
+		var first *rule
+		covered := false
+		for _, r := range p.rules {
+			if r.verdict != action.Allow || !slices.ContainsFunc(r.tools, func(h toolGlob) bool { return overlap(g.Glob, h.Glob) }) {
+				continue
+			}
+			if first == nil {
+				first = r
+			}
+			covered = covered || review.test.Implies(r.test) && slices.ContainsFunc(r.tools, func(h toolGlob) bool { return h.Contains(g.Glob) })
+		}
+		if first != nil && !covered {
+			p.warn(review.node.Errorf("the review rule %q reaches beyond the allow rules for %s: a call that %q does not allow can still reach a reviewer; "+
+				"add that rule's conditions to this one, or deny what must never run", review.name, g, first.name))
+			return
+		}
+	}
+}
+
+// CheckLive reports what keeps a gateway with these servers from using the
+// policy: a needed fact that it could not read, or a server that it lacks.
+func (p *Policy) CheckLive(servers []string) error {
+	globs := p.globs()
+	for _, d := range p.facts {
+		globs = append(globs, d.from...)
+	}
+	for _, g := range globs {
+		if server := example(g.Glob).Server(); server != "*" && !slices.ContainsFunc(servers, g.MatchServer) {
+			return g.node.Errorf("the configuration has no server %q; %s", server, yamlfile.Suggest(server, servers))
+		}
+	}
+	for _, r := range p.rules {
+		for _, n := range r.needs {
+			switch d := n.fact; {
+			case len(d.from) == 0 && d.supplied:
+			case len(d.from) == 0:
+				return d.node.Errorf("a gateway reads %s from a tool's result; say which, as in from: [bank/credit_check]", d.name)
+			case d.unread() != nil:
+				return d.unread().node.Errorf("a gateway must be told where %s.%s is; add read: result.%[2]s, or wherever it is", d.name, d.unread().Name)
+			case len(d.key.parts) == 0 && len(n.key.parts) > 0:
+				return d.node.Errorf("%s is needed by a key on line %d, but has none; say what a look-up is about, as in key: %s", d.name, n.node.Position().Line, n.key)
+			}
+		}
+	}
+	return nil
+}
