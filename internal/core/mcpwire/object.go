@@ -3,6 +3,7 @@ package mcpwire
 import (
 	"bytes"
 	"iter"
+	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -181,7 +182,7 @@ func cutValue(b []byte) (value, rest []byte) {
 			}
 		}
 	}
-	return b[:len(b):len(b)], nil
+	return slices.Clip(b), nil
 }
 
 // closingQuote returns the index of the quote that ends the string at b[i].

@@ -24,7 +24,7 @@ type child struct {
 }
 
 func startChild(config Config, output *childLog) (*child, error) {
-	cmd := exec.Command(locate(config), config.Args...) //nolint:gosec,noctx // the operator's command, which stop ends
+	cmd := exec.Command(locate(config), config.Args...) //nolint:noctx // stop ends it, in steps
 	cmd.Dir, cmd.Env, cmd.SysProcAttr = config.Dir, environment(config.Env), processAttributes()
 
 	inRead, inWrite, errIn := os.Pipe()

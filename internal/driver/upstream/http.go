@@ -87,7 +87,7 @@ func (t *httpTransport) exchange(ctx context.Context, m mcpwire.Message, r reque
 	if err == nil && isEventStream(response) {
 		go drain(response, hangUp)
 	} else {
-		_ = response.Body.Close()
+		response.Body.Close()
 		hangUp(nil)
 	}
 	return answer, err
@@ -97,7 +97,7 @@ func (t *httpTransport) exchange(ctx context.Context, m mcpwire.Message, r reque
 func drain(response *http.Response, hangUp context.CancelCauseFunc) {
 	defer time.AfterFunc(idleTimeout, func() { hangUp(nil) }).Stop()
 	_, _ = io.Copy(io.Discard, response.Body)
-	_ = response.Body.Close()
+	response.Body.Close()
 	hangUp(nil)
 }
 
@@ -108,7 +108,7 @@ func (t *httpTransport) send(ctx context.Context, m mcpwire.Message) error {
 	if err != nil {
 		return err
 	}
-	_ = response.Body.Close()
+	response.Body.Close()
 	if response.StatusCode/100 != 2 {
 		return statusError(response.StatusCode)
 	}
@@ -121,7 +121,7 @@ func (t *httpTransport) holdStream() (refused bool) {
 	if err != nil {
 		return false
 	}
-	defer func() { _ = response.Body.Close() }()
+	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK || !isEventStream(response) {
 		return response.StatusCode < http.StatusInternalServerError && response.StatusCode != http.StatusConflict
 	}
@@ -136,7 +136,7 @@ func (t *httpTransport) close() {
 		ctx, cancel := context.WithTimeout(context.Background(), exitGrace)
 		defer cancel()
 		if response, err := t.roundTrip(ctx, http.MethodDelete, t.sessionHeader(), nil); err == nil {
-			_ = response.Body.Close()
+			response.Body.Close()
 		}
 	}
 	t.pool.CloseIdleConnections()

@@ -80,6 +80,10 @@ func (srv *server) trouble() error {
 	return cmp.Or(context.Cause(last.session.ctx), errStarting)
 }
 
+func (srv *server) unavailable() error {
+	return fmt.Errorf("the server %s is %w: %w", srv.Name, ErrUnavailable, srv.trouble())
+}
+
 // revive asks for an attempt to connect, and waits for its end.
 func (srv *server) revive(ctx context.Context) {
 	last := srv.attempt.Load()

@@ -5,7 +5,6 @@ package upstream
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"slices"
 	"sync"
@@ -96,11 +95,26 @@ func (s *Servers) Changed() <-chan struct{} { return s.catalog.Load().replaced }
 // The error is [ErrNoTool], or wraps [ErrUnavailable] if the tool's server is
 // down, or one that might have the tool. While all is well it takes no lock.
 func (s *Servers) Find(ctx context.Context, alias string) (*Tool, error) {
-	t := s.lookUp(ctx, alias)
+	var t *Tool
+	// A name is not settled until the servers with a better claim to it have had
+	// their chance to connect.
+	for _, srv := range s.servers {
+		if !s.awaitFirstAttempt(ctx, srv) {
+			return nil, srv.unavailable()
+		}
+		if t = s.catalog.Load().byAlias[alias]; t != nil && t.server == srv {
+			break
+		}
+	}
 	if t != nil && t.server.connected() != nil {
 		return t, nil
 	}
+	return s.findAfterReviving(ctx, alias, t)
+}
 
+// findAfterReviving connects the server of t again or, if t is nil, those whose
+// tools are unknown.
+func (s *Servers) findAfterReviving(ctx context.Context, alias string, t *Tool) (*Tool, error) {
 	suspect := func(srv *server) bool {
 		if t != nil {
 			return srv == t.server
@@ -120,27 +134,13 @@ func (s *Servers) Find(ctx context.Context, alias string) (*Tool, error) {
 	t = s.catalog.Load().byAlias[alias] // a server may come back with other tools
 	for _, srv := range s.servers {
 		if suspect(srv) && srv.connected() == nil {
-			return nil, fmt.Errorf("the server %s is %w: %w", srv.Name, ErrUnavailable, srv.trouble())
+			return nil, srv.unavailable()
 		}
 	}
 	if t == nil {
 		return nil, ErrNoTool
 	}
 	return t, nil
-}
-
-// lookUp does not trust a name until the servers that have a better claim to
-// it have had their chance to connect.
-func (s *Servers) lookUp(ctx context.Context, alias string) *Tool {
-	for _, srv := range s.servers {
-		if !s.awaitFirstAttempt(ctx, srv) {
-			return nil
-		}
-		if t := s.catalog.Load().byAlias[alias]; t != nil && t.server == srv {
-			return t
-		}
-	}
-	return s.catalog.Load().byAlias[alias]
 }
 
 // awaitFirstAttempt reports false if ctx ended first.
