@@ -5,8 +5,8 @@ import "slices"
 // Label is one discrete field. Its values are numbered from 0.
 type Label struct {
 	Ball  int
-	Swaps *Swaps
-	At    int // as observed
+	Swaps *Swaps // nil where it is trusted
+	At    int    // as observed
 }
 
 // Swaps says which values of a label can be mistaken for each other.
@@ -19,8 +19,7 @@ type Swaps struct {
 // AllSwaps lets each of so many values be mistaken for any other.
 func AllSwaps(values int) *Swaps { return &Swaps{values: values, all: true} }
 
-// PairSwaps lets the two values of each pair be mistaken for each other. With
-// no pairs, the label is trusted.
+// PairSwaps lets the two values of each pair be mistaken for each other.
 func PairSwaps(values int, pairs [][2]int) *Swaps {
 	s := &Swaps{values: values, next: make([][]int, values)}
 	for _, p := range pairs {
@@ -87,7 +86,7 @@ func (r *Region) vary(first int, yield func([]int) bool) bool {
 	for i := first; i < len(r.Labels); i++ {
 		l := &r.Labels[i]
 		faults := r.faults[l.Ball]
-		if faults == 0 {
+		if faults == 0 || l.Swaps == nil {
 			continue
 		}
 		done := l.Swaps.each(l.At, faults, func(value, distance int) bool {

@@ -13,12 +13,13 @@ import (
 
 // plan is the part of a policy that concerns one tool.
 type plan struct {
-	policy *Policy
-	tool   tool.Name
-	rules  []applied // deny, then review, then allow
-	needs  []needed  // in the order first needed
-	allows int       // how many rules are allow rules
-	err    error     // why every call is denied
+	policy   *Policy
+	tool     tool.Name
+	rules    []applied // deny, then review, then allow
+	needs    []needed  // in the order first needed
+	allows   int       // how many rules are allow rules
+	branches float64   // at most, under the declared doubt
+	err      error     // why every call is denied
 
 	layouts cache[situation, *layout]
 }
@@ -57,28 +58,27 @@ func matches(globs []toolGlob, t tool.Name) bool {
 func (p *Policy) newPlan(t tool.Name) *plan {
 	rules := slices.DeleteFunc(slices.Concat(p.named[t], p.wild), func(r *rule) bool { return !matches(r.tools, t) })
 	slices.SortFunc(rules, func(a, b *rule) int { return a.order - b.order })
-	pl := &plan{policy: p, tool: t}
+	pl := &plan{policy: p, tool: t, branches: 1}
 	for _, r := range slices.Compact(rules) {
 		pl.add(r)
 	}
 	slices.SortStableFunc(pl.rules, func(a, b applied) int { return cmp.Compare(a.verdict, b.verdict) })
 
-	branches := 1.0
 	for i := range pl.needs {
 		n := &pl.needs[i]
 		n.spent, n.branches = matches(n.fact.spentBy, t), 1
 		if n.fact.doubt != nil {
 			n.branches = n.mostBranches(n.fact.doubt.Faults)
 		}
-		branches *= n.branches
+		pl.branches *= n.branches
 	}
 	for _, d := range p.facts {
 		if matches(d.spentBy, t) && !slices.ContainsFunc(pl.needs, func(n needed) bool { return n.fact == d }) {
 			pl.err = fmt.Errorf("%s spends %s, but nothing says which key; add %[2]s to the needs of a rule for %[1]s", t, d.name)
 		}
 	}
-	if branches > MaxBranches {
-		pl.err = tooManyBranches(t, branches)
+	if pl.branches > MaxBranches {
+		pl.err = tooManyBranches(t, pl.branches)
 	}
 	if len(pl.needs) > MaxNeeds {
 		pl.needs, pl.err = nil, fmt.Errorf("the rules for %s need more than the limit of %d facts", t, MaxNeeds)
@@ -142,8 +142,6 @@ type place struct {
 	field *field
 }
 
-var trusted = certify.AllSwaps(1)
-
 func (pl *plan) layout(s situation) *layout {
 	return pl.layouts.get(s, maxLayouts, func() *layout {
 		l, facts := &layout{slots: make([][]*expr.Slot, len(pl.needs))}, map[string][]*expr.Slot{}
@@ -167,7 +165,7 @@ func (pl *plan) layout(s situation) *layout {
 func (l *layout) place(ball int, f *field, read, drifting bool) *expr.Slot {
 	slot := &expr.Slot{Field: f.Field, Label: -1, Value: -1, Axis: -1, Decimal: f.kind == "decimal"}
 	if read && f.Values != nil {
-		slot.Label, l.labels = len(l.labels), append(l.labels, certify.Label{Ball: ball, Swaps: cmp.Or(f.swaps, trusted)})
+		slot.Label, l.labels = len(l.labels), append(l.labels, certify.Label{Ball: ball, Swaps: f.swaps})
 		return slot
 	}
 	slot.Value = l.values
