@@ -114,6 +114,8 @@ var mistakes = []struct{ src, at, part string }{
 	{rules + "  \tallow: true\n", "4:3", "tab in indentation"},
 	{"a:\n  b: 1\n\tc: 2\n", "3:1", "tab in indentation"},
 	{"a:\n\u00a0\u00a0b: 1", "2:1", "U+00A0"},
+	{"a:\u00a01\nb: 2", "1:3", "U+00A0"},
+	{"```yaml\na: 1\n```", "1:1", "code fence"},
 	{"a: x\u200b", "1:5", "U+200B"},
 	{"# off\u2028allow: true", "1:6", "U+2028"},
 	{"a: \x1b[0m", "1:4", "U+001B"},

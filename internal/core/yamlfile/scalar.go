@@ -2,6 +2,7 @@ package yamlfile
 
 import (
 	"cmp"
+	"errors"
 	"math"
 	"regexp"
 	"slices"
@@ -99,20 +100,34 @@ var duration = regexp.MustCompile(`^(?:(\d+(?:\.\d+)?)d)?((?:\d+(?:\.\d+)?(?:h|m
 // maxDuration leaves room to add a duration to the time without overflow.
 const maxDuration = 100 * 365 * 24 * time.Hour
 
-// Duration reads a length of time such as 45s, 5m, 1h30m or 7d. It is never
-// negative, and only 0 may go without a unit.
+// Duration reads a length of time, as [ParseDuration] does.
 func (n *Node) Duration() (time.Duration, error) {
-	if n.text == "0" {
+	d, err := ParseDuration(n.text)
+	switch {
+	case errors.Is(err, errTooLong):
+		return 0, n.mustBe("at most 100 years", "shorten it")
+	case err != nil:
+		return 0, n.mustBe("a duration", err.Error())
+	}
+	return d, nil
+}
+
+var errTooLong = errors.New("a duration is at most 100 years")
+
+// ParseDuration reads a length of time such as 45s, 5m, 1h30m or 7d. It is
+// never negative, and only 0 may go without a unit.
+func ParseDuration(text string) (time.Duration, error) {
+	if text == "0" {
 		return 0, nil
 	}
-	parts := duration.FindStringSubmatch(n.text)
-	if parts == nil || n.text == "" {
-		return 0, n.mustBe("a duration", "write a number and a unit, as in 45s, 5m, 24h or 7d")
+	parts := duration.FindStringSubmatch(text)
+	if parts == nil || text == "" {
+		return 0, errors.New("write a number and a unit, as in 45s, 5m, 24h or 7d")
 	}
 	days, errDays := time.ParseDuration(cmp.Or(parts[1], "0") + "h")
 	rest, errRest := time.ParseDuration(cmp.Or(parts[2], "0"))
 	if errDays != nil || errRest != nil || days > maxDuration/24 || rest > maxDuration-24*days {
-		return 0, n.mustBe("at most 100 years", "shorten it")
+		return 0, errTooLong
 	}
 	return 24*days + rest, nil
 }

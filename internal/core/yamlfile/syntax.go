@@ -25,6 +25,7 @@ const valueStart = `(?:^\s*|[:-]\s+|[\[{,]\s*)`
 // slips are tried in order.
 var slips = []slip{
 	newSlip(`max depth`, `()`, "the file is nested deeper than the limit; flatten it"),
+	newSlip(``, "^(```)", "this is a Markdown code fence; remove it and its closing line"),
 	newSlip(`tab character|cannot start any token`, `^[ -]*(\t)`, "YAML does not allow a tab in indentation; use spaces"),
 	newSlip(`unknown anchor`, valueStart+`(\*)`,
 		"YAML takes an unquoted * as an alias, and no &anchor above has this name; if it is a glob, put it in quotes"),
@@ -33,7 +34,6 @@ var slips = []slip{
 	newSlip(`end of stream|document indicator`, valueStart+`(["'])`, "this quote is never closed; close it"),
 	newSlip(``, valueStart+`(!)`, "YAML takes an unquoted ! as a tag; "+quoteIt),
 	newSlip(``, valueStart+`([‘’‚“”„])`, `this is a curly quote, which YAML takes as part of the text; use straight quotes (" or ')`),
-	newSlip(``, `^ *([^\P{Zs} ])`, "this looks like a space but is another character; retype the indentation"),
 	newSlip(`mapping values|expected ','|expected key`, `\?.*?(:)(?:\s|$)`, `YAML takes the ": " of an unquoted a ? b : c as the end of a key; `+quoteIt),
 	newSlip(`mapping values`, `:\s.*?(:)(?:\s|$)`, `YAML takes this ": " as the end of a second key; start a new line, or `+quoteIt),
 	newSlip(`mapping values`, `^\s*(\S)`, "this key cannot follow the line above; line it up with its neighbours, and check that each has a colon and a space"),
@@ -48,13 +48,20 @@ var slips = []slip{
 		`[:\[{,-]\s*([@%&>|`+"`"+`]|[-?](?:\s|$))`, "an unquoted value cannot start with this character; "+quoteIt),
 }
 
-var complaintPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
+var (
+	complaintPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
+	// Text copied from a web page has these, and the parser trips only later.
+	falseSpace = regexp.MustCompile(`(?m)^[ -]*(?:[\w.-]+:)?([^\P{Zs} ])`)
+)
 
 // explain turns the parser's complaint into an error that a person can act on.
 func (s *source) explain(err error) error {
 	number := s.faultyLine(err)
 	start := s.offset(number, 1)
 	line, _, _ := strings.Cut(s.text[start:], "\n")
+	if at := falseSpace.FindStringSubmatchIndex(s.text[:start+len(line)]); at != nil {
+		return s.at(at[2]).Errorf("this looks like a space but is %U; retype it", []rune(s.text[at[2]:at[3]])[0])
+	}
 	complaint := complaintPrefix.ReplaceAllString(err.Error(), "")
 	for _, slip := range slips {
 		if !slip.complaint.MatchString(complaint) {
