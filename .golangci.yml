@@ -45,7 +45,7 @@ linters:
         - (io.ReadCloser).Close
     exhaustive:
       default-signifies-exhaustive: true
-      ignore-enum-types: '^(reflect|go/token|.*/jsontext)\.' # nobody means to list all of these
+      ignore-types: '^(reflect|go/token|cel\.dev/.*|.*/jsontext)\.' # libraries' long lists of kinds
     govet:
       enable: [nilness, unusedwrite]
     nolintlint:
