@@ -93,7 +93,8 @@ func (s *Servers) Changed() <-chan struct{} { return s.catalog.Load().replaced }
 
 // Find returns the tool that clients know as alias, with its server connected.
 // The error is [ErrNoTool], or wraps [ErrUnavailable] if the tool's server is
-// down, or one that might have the tool. While all is well it takes no lock.
+// down, or one that might have the tool; a tool that is known comes with that
+// error too. While all is well it takes no lock.
 func (s *Servers) Find(ctx context.Context, alias string) (*Tool, error) {
 	var t *Tool
 	// A name is not settled until the servers with a better claim to it have had
@@ -134,7 +135,7 @@ func (s *Servers) findAfterReviving(ctx context.Context, alias string, t *Tool) 
 	t = s.catalog.Load().byAlias[alias] // a server may come back with other tools
 	for _, srv := range s.servers {
 		if suspect(srv) && srv.connected() == nil {
-			return nil, srv.unavailable()
+			return t, srv.unavailable()
 		}
 	}
 	if t == nil {

@@ -1,0 +1,198 @@
+// Package broker is the one path from a door to a server:
+//
+//	admit → gather → decide → (review) → commit → dispatch → settle
+//
+// Any error on the way refuses the action, and nothing is sent unless its
+// intent is durable.
+package broker
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/proviso-gate/proviso/internal/core/action"
+	"github.com/proviso-gate/proviso/internal/core/mandate"
+	"github.com/proviso-gate/proviso/internal/core/policy"
+	"github.com/proviso-gate/proviso/internal/driver/store"
+	"github.com/proviso-gate/proviso/internal/driver/upstream"
+)
+
+// Step is one step of the path.
+type Step string
+
+// The steps, in order.
+const (
+	Admit    Step = "admit"
+	Gather   Step = "gather"
+	Decide   Step = "decide"
+	Review   Step = "review"
+	Commit   Step = "commit"
+	Dispatch Step = "dispatch"
+	Settle   Step = "settle"
+)
+
+// Config is what a broker works with.
+type Config struct {
+	Store   *store.Store // enlisted
+	Policy  *policy.Policy
+	Servers *upstream.Servers
+	Hold    time.Duration // how long a call waits for a reviewer; zero means not at all
+	Expires time.Duration // how long a request, and the answer to it, lasts
+	Secrets []string      // kept out of the payloads, should a server repeat one
+	Log     *slog.Logger
+	Now     func() time.Time // nil means the system's clock
+	After   func(Step)       // if set, called as each step of a call ends
+}
+
+// Broker is safe for concurrent use.
+type Broker struct {
+	config  Config
+	secrets secrets
+	flights flights
+
+	closing    chan struct{}
+	background sync.WaitGroup
+}
+
+// New starts a broker.
+func New(config Config) *Broker {
+	if config.Now == nil {
+		config.Now = time.Now
+	}
+	if config.After == nil {
+		config.After = func(Step) {}
+	}
+	b := &Broker{config: config, secrets: newSecrets(config.Secrets), closing: make(chan struct{})}
+	b.sweep() // before any call, so that a restart leaves nothing looking as if under way
+	b.background.Go(func() { b.every(2*time.Second, func() bool { b.sweep(); return true }) })
+	return b
+}
+
+// Close ends the broker's background work. Every call must have returned.
+func (b *Broker) Close() {
+	close(b.closing)
+	b.background.Wait()
+}
+
+// every repeats work until it returns false or the broker closes.
+func (b *Broker) every(pause time.Duration, work func() (again bool)) {
+	for {
+		select {
+		case <-b.closing:
+			return
+		case <-time.After(pause):
+			if !work() {
+				return
+			}
+		}
+	}
+}
+
+func (b *Broker) sweep() {
+	if err := b.config.Store.Sweep(context.Background()); err != nil {
+		b.config.Log.Warn("cannot record expired requests and abandoned attempts", "error", err)
+	}
+}
+
+// Admit returns the mandate that a token stands for, or [mandate.ErrUnknown].
+// One that is revoked or expired is admitted, so that its calls are told why
+// they are refused.
+func (b *Broker) Admit(ctx context.Context, token mandate.Token) (*mandate.Mandate, error) {
+	return b.config.Store.Holder(ctx, token)
+}
+
+// Tools returns the tools that the mandate covers and an allow or review rule
+// names.
+func (b *Broker) Tools(ctx context.Context, m *mandate.Mandate) ([]*upstream.Tool, error) {
+	chain, err := b.config.Store.Chain(ctx, m.ID)
+	if err != nil {
+		return nil, err
+	}
+	if active := chain.Active(b.config.Now()) == nil; !active {
+		return nil, nil
+	}
+	tools := slices.Clone(b.config.Servers.Tools(ctx))
+	return slices.DeleteFunc(tools, func(t *upstream.Tool) bool { return !b.offers(m, t) }), nil
+}
+
+func (b *Broker) offers(m *mandate.Mandate, t *upstream.Tool) bool {
+	return m.Tools.Match(t.Name) && b.config.Policy.Offers(t.Name)
+}
+
+// ToolsChanged returns a channel that closes when the servers' tools next change.
+func (b *Broker) ToolsChanged() <-chan struct{} { return b.config.Servers.Changed() }
+
+// Call is a tool call as a door received it.
+type Call struct {
+	Mandate  *mandate.Mandate
+	Alias    string // the tool, as it was listed
+	Args     jsontext.Value
+	Meta     jsontext.Value
+	Progress func(params jsontext.Value)
+	// Gone, if set, closes when the client can no longer be told to go on. It
+	// ends a wait for review, but lets an attempt finish.
+	Gone <-chan struct{}
+}
+
+// Reply has exactly one field set. Result and Error are the server's own.
+type Reply struct {
+	Result, Error jsontext.Value
+	Refusal       *action.Refusal
+}
+
+// Call takes a call down the path. ctx must end when the client cancels or
+// leaves: such a call is never started afterwards.
+func (b *Broker) Call(ctx context.Context, c Call) Reply {
+	if len(c.Args) == 0 || string(c.Args) == "null" {
+		c.Args = jsontext.Value("{}")
+	}
+	holdUntil := time.Now().Add(b.config.Hold)
+	var joined action.ID
+	for {
+		p := b.admit(ctx, c, joined)
+		reply, waitFor := b.try(ctx, p)
+		if waitFor == "" {
+			return reply
+		}
+		b.config.After(Review)
+		reply, approved := b.wait(ctx, p, waitFor, holdUntil)
+		if !approved {
+			return reply
+		}
+		// An approval skips nothing: much may have changed while it was awaited.
+		joined = waitFor
+	}
+}
+
+// try runs a proposal to its reply, or to an action that it must wait for.
+func (b *Broker) try(ctx context.Context, p *proposal) (reply Reply, waitFor action.ID) {
+	f, doubtful := b.flights.takeOff(ctx, p)
+	if doubtful != "" {
+		return p.refuse(doubtful, action.OutcomeUncertain), ""
+	}
+	defer f.land()
+
+	switch ruling, err := b.commit(ctx, p); {
+	case errors.Is(err, store.ErrWithdrawn):
+		return p.refuse(p.Action, action.Withdrawn), ""
+	case err != nil:
+		b.config.Log.Error("refused a call that could not be recorded", "tool", p.Tool, "error", err)
+		return p.refuse(p.Action, action.StateUnavailable), ""
+	case ruling.Wait:
+		return Reply{}, ruling.Action
+	case ruling.Permit == nil:
+		b.config.Log.Info("refused", "action", ruling.Action, "tool", p.Tool, "code", ruling.Code, "reason", p.reason(ruling.Code))
+		return p.refuse(ruling.Action, ruling.Code), ""
+	default:
+		b.config.After(Commit)
+		f.sending(ruling.Action)
+		answer := b.dispatch(ctx, p, ruling.Permit)
+		return b.settle(p, ruling.Action, answer, f), ""
+	}
+}

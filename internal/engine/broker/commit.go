@@ -1,0 +1,65 @@
+package broker
+
+import (
+	"context"
+	"crypto/sha256"
+	"time"
+
+	"github.com/proviso-gate/proviso/internal/core/action"
+	"github.com/proviso-gate/proviso/internal/core/fact"
+	"github.com/proviso-gate/proviso/internal/driver/store"
+)
+
+// maxDecisions bounds how often one call is decided anew because its facts
+// changed before it could commit.
+const maxDecisions = 8
+
+// commit gathers, decides and commits. Deciding stays outside the transaction,
+// where it could hold up a revocation; the commit checks that it still stands.
+func (b *Broker) commit(ctx context.Context, p *proposal) (store.Ruling, error) {
+	if p.target == nil {
+		return b.config.Store.Commit(&p.Proposal)
+	}
+	for range maxDecisions {
+		if err := b.decide(ctx, p); err != nil {
+			return store.Ruling{}, err
+		}
+		if ruling, err := b.config.Store.Commit(&p.Proposal); !ruling.Stale {
+			return ruling, err
+		}
+	}
+	p.detail = "The facts behind this call keep changing: let other look-ups finish first."
+	p.deny(action.FactMissing, "the facts changed each time that the call was decided")
+	return b.config.Store.Commit(&p.Proposal)
+}
+
+func (b *Broker) decide(ctx context.Context, p *proposal) (err error) {
+	p.judged.Now = b.config.Now().UTC()
+	needs := b.config.Policy.Needs(&p.judged)
+	var observed []fact.Observation
+	if len(needs.Subjects) > 0 {
+		if observed, err = b.config.Store.Observations(ctx, p.Mandate.Root, needs.Subjects); err != nil {
+			return err
+		}
+	}
+	b.config.After(Gather)
+
+	facts := needs.Select(observed, p.judged.Now)
+	decision := b.config.Policy.Decide(&p.judged, facts)
+	b.config.After(Decide)
+
+	p.Grounds = action.Grounds{Decision: decision, Facts: facts.Used(), Now: p.judged.Now}
+	p.Subjects, p.Spends, p.Facts = needs.Subjects, needs.Spends, facts.Digest()
+	p.Select = func(observed []fact.Observation, now time.Time) [sha256.Size]byte {
+		return needs.Select(observed, now).Digest()
+	}
+	switch p.detail = decision.Advice; {
+	case decision.Verdict != action.Deny:
+		p.Code = ""
+	case decision.Advice != "":
+		p.Code = action.FactMissing
+	default:
+		p.Code = action.Denied
+	}
+	return nil
+}

@@ -1,0 +1,89 @@
+package broker
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/proviso-gate/proviso/internal/core/action"
+	"github.com/proviso-gate/proviso/internal/core/ledger"
+)
+
+// wait follows an action that the call has joined, through the store, since
+// the reviewer and the other callers may each be in another process. It
+// returns when the action is approved, or with the call's reply.
+func (b *Broker) wait(ctx context.Context, p *proposal, id action.ID, holdUntil time.Time) (reply Reply, approved bool) {
+	if id == p.Action {
+		b.config.Log.Info("held for review", "action", id, "tool", p.Tool, "reason", p.Grounds.Reason)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		select {
+		case <-p.from.Gone:
+		case <-ctx.Done():
+		}
+		cancel()
+	}()
+
+	for {
+		// The size first, so that no change after the look goes unnoticed.
+		size, err := b.config.Store.Size(ctx)
+		if err != nil {
+			return b.lostSight(p, id, err), false
+		}
+		a, err := b.config.Store.Action(ctx, id)
+		if err != nil {
+			return b.lostSight(p, id, err), false
+		}
+		until := time.Now().Add(time.Second) // a request can expire, and a process die, without a write
+		switch a.State {
+		case action.Approved:
+			return Reply{}, true
+		case action.Pending:
+			if ctx.Err() != nil || !time.Now().Before(holdUntil) {
+				return p.refuse(id, action.ReviewPending), false
+			}
+			until = slices.MinFunc([]time.Time{until, holdUntil}, time.Time.Compare)
+		case action.Started: // by another caller, whose answer this one shares
+			if ctx.Err() != nil {
+				return p.refuse(id, action.OutcomeUncertain), false
+			}
+		case action.Declined:
+			return p.refuse(id, action.ReviewRejected), false
+		case action.Expired:
+			return p.refuse(id, action.ReviewExpired), false
+		case action.Cancelled:
+			return p.refuse(id, a.Code), false
+		default:
+			return b.share(ctx, p, id), false
+		}
+		nap, wake := context.WithDeadline(ctx, until)
+		_ = b.config.Store.Await(nap, size) // whatever ended it, the next look finds out
+		wake()
+	}
+}
+
+// share returns the recorded answer to an attempt that another caller made.
+func (b *Broker) share(ctx context.Context, p *proposal, id action.ID) Reply {
+	history, err := b.config.Store.History(ctx, id)
+	if err != nil {
+		return b.lostSight(p, id, err)
+	}
+	i := slices.IndexFunc(history, func(e ledger.Entry) bool { return e.Kind == ledger.Outcome })
+	if i < 0 {
+		return p.refuse(id, action.OutcomeUncertain)
+	}
+	payloads, err := b.config.Store.Payloads(ctx, history[i])
+	if err != nil {
+		return b.lostSight(p, id, err)
+	}
+	return replyWith(id, action.Answer{Outcome: history[i].Outcome, Result: payloads[ledger.Result], Error: payloads[ledger.Error]})
+}
+
+// lostSight answers when the state cannot be read. Another caller may have run
+// the action meanwhile, so the reply must not say that nothing was sent.
+func (b *Broker) lostSight(p *proposal, id action.ID, err error) Reply {
+	b.config.Log.Error("cannot follow an action under review", "action", id, "error", err)
+	return p.refuse(id, action.OutcomeUncertain)
+}
