@@ -1,0 +1,82 @@
+package mcp
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/proviso-gate/proviso/internal/core/mandate"
+	"github.com/proviso-gate/proviso/internal/core/mcpwire"
+)
+
+var errCancelled = errors.New("the client cancelled the call")
+
+// scope is how far a cancellation reaches. The mandate comes from the token, so
+// knowing another mandate's session id gains nothing.
+type scope struct {
+	mandate mandate.ID
+	session string
+}
+
+// inFlight holds the requests that can be cancelled, and only while they run.
+// It is all that the door keeps of a session.
+type inFlight struct {
+	mu     sync.Mutex
+	scopes map[scope]map[*flight]struct{}
+}
+
+type flight struct {
+	id     jsontext.Value
+	cancel context.CancelCauseFunc
+}
+
+// add returns a context that a cancellation of the request ends, and a function
+// to call when the request is over.
+func (in *inFlight) add(ctx context.Context, s scope, id jsontext.Value) (_ context.Context, remove func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	f := &flight{id, cancel}
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.scopes == nil {
+		in.scopes = map[scope]map[*flight]struct{}{}
+	}
+	if in.scopes[s] == nil {
+		in.scopes[s] = map[*flight]struct{}{}
+	}
+	in.scopes[s][f] = struct{}{}
+
+	return ctx, func() {
+		cancel(nil)
+		in.mu.Lock()
+		defer in.mu.Unlock()
+		if delete(in.scopes[s], f); len(in.scopes[s]) == 0 {
+			delete(in.scopes, s)
+		}
+	}
+}
+
+// notice acts on a client's message that gets no answer. Where requests in one
+// scope share an id, it cancels them all: running one late would be worse.
+func (in *inFlight) notice(s scope, m mcpwire.Message) {
+	if m.Method == mcpwire.Cancelled {
+		id := mcpwire.Get(m.Params, "requestId")
+		in.cancel(s, func(f *flight) bool { return len(id) <= mcpwire.MaxName && mcpwire.SameID(f.id, id) })
+	}
+}
+
+func (in *inFlight) cancelAll(s scope) { in.cancel(s, func(*flight) bool { return true }) }
+
+func (in *inFlight) cancel(s scope, picks func(*flight) bool) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	for f := range in.scopes[s] {
+		if picks(f) {
+			f.cancel(errCancelled)
+		}
+	}
+}
+
+// cancelled reports whether the client has said that it wants no response.
+func cancelled(ctx context.Context) bool { return errors.Is(context.Cause(ctx), errCancelled) }

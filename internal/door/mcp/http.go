@@ -1,0 +1,126 @@
+package mcp
+
+import (
+	"crypto/rand"
+	"errors"
+	"net/http"
+	"sync"
+
+	"github.com/proviso-gate/proviso/internal/core/mandate"
+	"github.com/proviso-gate/proviso/internal/core/mcpwire"
+)
+
+// NewHandler returns the handler of the MCP endpoint. When the http.Server
+// begins to shut down, streams end and calls stop waiting for review.
+func NewHandler(b Broker, o Options) http.Handler {
+	return &handler{door: newDoor(b, o), hosts: o.Hosts, origins: o.Origins, stopping: make(chan struct{})}
+}
+
+type handler struct {
+	*door
+	hosts, origins []string
+	unmirrored     unmirrored
+
+	stopping   chan struct{}
+	registered sync.Once
+}
+
+func (h *handler) ServeHTTP(w http.ResponseWriter, in *http.Request) {
+	h.registered.Do(func() {
+		if server, ok := in.Context().Value(http.ServerContextKey).(*http.Server); ok {
+			server.RegisterOnShutdown(sync.OnceFunc(func() { close(h.stopping) }))
+		}
+	})
+	out := &responder{w: w}
+	m := h.admit(out, in)
+	if m == nil {
+		return
+	}
+	s := scope{m.ID, in.Header.Get(mcpwire.HeaderSession)}
+	switch {
+	case in.Method == http.MethodPost:
+		h.post(out, in, m, s)
+	case in.Method == http.MethodGet && s.session != "" && acceptsEvents(in):
+		ctx, remove := h.inFlight.add(in.Context(), s, nil)
+		defer remove()
+		changes := h.newWatch(ctx, m)
+		out.openStream()
+		defer out.keepAlive()()
+		changes.run(ctx, h.stopping, out.notify, nil)
+	case in.Method == http.MethodDelete && s.session != "":
+		h.inFlight.cancelAll(s)
+		w.WriteHeader(http.StatusNoContent)
+	default:
+		w.Header().Set("Allow", http.MethodPost)
+		out.deny(http.StatusMethodNotAllowed, "POST each message here; GET and DELETE need the Mcp-Session-Id that initialize gives")
+	}
+}
+
+func (h *handler) post(out *responder, in *http.Request, m *mandate.Mandate, s scope) {
+	body, err := mcpwire.ReadBody(in.Body, in.ContentLength)
+	if errors.Is(err, mcpwire.ErrTooLong) {
+		out.deny(http.StatusRequestEntityTooLarge, err.Error())
+		return
+	} else if err != nil {
+		out.deny(http.StatusBadRequest, "the request's body ended too early")
+		return
+	}
+
+	r := &request{mandate: m, gone: h.stopping}
+	var refusal *mcpwire.Error
+	r.Message, refusal = mcpwire.FromClient(body)
+	if refusal == nil && !r.IsRequest() {
+		h.inFlight.notice(s, r.Message)
+		out.w.WriteHeader(http.StatusAccepted)
+		return
+	}
+	if refusal == nil {
+		refusal = h.check(in, r)
+	}
+	if refusal != nil {
+		out.respond(statusOf(refusal), refusal.Response(r.ID))
+		return
+	}
+	h.answer(out, in, r, s)
+}
+
+func (h *handler) answer(out *responder, in *http.Request, r *request, s scope) {
+	ctx := in.Context()
+	if !r.modern() { // a modern client cancels by hanging up, and in no other way
+		var remove func()
+		ctx, remove = h.inFlight.add(ctx, s, r.ID)
+		defer remove()
+	}
+	if acceptsEvents(in) {
+		r.notify = out.notify
+	}
+	switch {
+	case r.Method == mcpwire.Initialize && !r.modern():
+		// The id only tells one client's request ids from another's. Nothing is
+		// stored, so it outlives a restart and an abandoned session costs nothing.
+		out.w.Header().Set(mcpwire.HeaderSession, rand.Text())
+	case r.Method == mcpwire.Listen:
+		defer out.keepAlive()()
+	}
+
+	switch response, refusal := h.serve(ctx, r); {
+	case cancelled(ctx) && r.notify != nil:
+		out.openStream() // the one way to end a POST without a response
+	case refusal == nil:
+		out.respond(http.StatusOK, response)
+	case r.modern():
+		out.respond(statusOf(refusal), refusal.Response(r.ID))
+	default: // a legacy client takes any other status for a fault of the session
+		out.respond(http.StatusOK, refusal.Response(r.ID))
+	}
+}
+
+func statusOf(refusal *mcpwire.Error) int {
+	switch refusal.Code {
+	case mcpwire.CodeMethodNotFound:
+		return http.StatusNotFound
+	case mcpwire.CodeInternal:
+		return http.StatusServiceUnavailable
+	}
+	return http.StatusBadRequest
+}

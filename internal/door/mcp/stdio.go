@@ -1,0 +1,166 @@
+package mcp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/proviso-gate/proviso/internal/core/mandate"
+	"github.com/proviso-gate/proviso/internal/core/mcpwire"
+)
+
+const (
+	// maxInFlight bounds one client's open requests. Past it they are refused, not
+	// queued, because the line after them may be a cancellation.
+	maxInFlight = 1024
+	// grace is how long requests may go on after the input has ended.
+	grace = 10 * time.Second
+)
+
+var errBusy = mcpwire.Errorf(mcpwire.CodeInternal,
+	"the request was not started: the limit of %d open requests is reached, so wait for a response", maxInFlight)
+
+// ServeStdio serves one client, whose mandate is m, until in or ctx ends or out
+// fails. When in ends, calls that wait for review are dropped, and the others
+// have a short while to finish and be answered. If ctx ends first, one read of
+// in may outlast the return.
+func ServeStdio(ctx context.Context, b Broker, m *mandate.Mandate, in io.Reader, out io.Writer, o Options) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	c := &stdioClient{
+		door: newDoor(b, o), mandate: m, out: out, failed: make(chan error, 1),
+		gone: make(chan struct{}), slots: make(chan struct{}, maxInFlight),
+	}
+	ended := make(chan error, 1)
+	go func() { ended <- c.read(ctx, in) }()
+
+	var err error
+	select {
+	case err = <-ended:
+	case err = <-c.failed:
+		cancel()
+	case <-ctx.Done():
+	}
+	close(c.gone)
+
+	idle := make(chan struct{})
+	go func() {
+		for range maxInFlight {
+			c.slots <- struct{}{}
+		}
+		close(idle)
+	}()
+	// Cancelled calls get a wait of their own, to record their outcomes. It is
+	// bounded, because a client that does not read would block their responses.
+	for range 2 {
+		select {
+		case <-idle:
+		case <-time.After(grace):
+		}
+		cancel()
+	}
+	select {
+	case err = <-c.failed:
+	default:
+	}
+	return err
+}
+
+type stdioClient struct {
+	*door
+	mandate  *mandate.Mandate
+	gone     chan struct{}
+	slots    chan struct{} // holds one value for each open request
+	watching sync.Once
+
+	writing sync.Mutex
+	out     io.Writer
+	failed  chan error // gets the first error of out
+	broken  bool
+}
+
+func (c *stdioClient) read(ctx context.Context, in io.Reader) error {
+	lines := mcpwire.NewLineReader(in)
+	for {
+		line, err := lines.Next()
+		switch {
+		case errors.Is(err, io.EOF) || ctx.Err() != nil:
+			return nil
+		case err != nil:
+			return fmt.Errorf("read from the client: %w", err)
+		}
+		m, refusal := line.Parse(mcpwire.FromClient)
+		if refusal == nil {
+			refusal = c.handle(ctx, m)
+		}
+		if refusal != nil {
+			c.write(refusal.Response(m.ID))
+		}
+	}
+}
+
+// handle starts on one message. When it returns, a request can be cancelled and
+// a cancellation has taken effect.
+func (c *stdioClient) handle(ctx context.Context, m mcpwire.Message) (err *mcpwire.Error) {
+	if !m.IsRequest() {
+		c.inFlight.notice(scope{}, m)
+		return nil
+	}
+	r := &request{Message: m, mandate: c.mandate, notify: c.write, gone: c.gone}
+	if r.meta, err = mcpwire.ReadMeta(m.Params); err != nil {
+		return err
+	}
+	if err := r.checkEra(); err != nil {
+		return err
+	}
+	if m.Method != mcpwire.CallTool && m.Method != mcpwire.ListTools && m.Method != mcpwire.Listen {
+		c.answer(ctx, r) // it cannot wait, so its response keeps its place in the output
+		return nil
+	}
+
+	select {
+	case c.slots <- struct{}{}:
+	default:
+		return errBusy
+	}
+	own, remove := c.inFlight.add(ctx, scope{}, m.ID)
+	go func() {
+		defer func() { <-c.slots }()
+		defer remove()
+		if m.Method == mcpwire.ListTools && !r.modern() {
+			// A legacy client does not subscribe. Once it has a list, it is told of changes.
+			c.watching.Do(func() {
+				changes := c.newWatch(ctx, c.mandate)
+				go changes.run(ctx, c.gone, c.write, nil)
+			})
+		}
+		c.answer(own, r)
+	}()
+	return nil
+}
+
+func (c *stdioClient) answer(ctx context.Context, r *request) {
+	response, err := c.serve(ctx, r)
+	if err != nil {
+		response = err.Response(r.ID)
+	}
+	if !cancelled(ctx) {
+		c.write(response)
+	}
+}
+
+func (c *stdioClient) write(m mcpwire.Message) {
+	line := m.AppendLine(nil)
+	c.writing.Lock()
+	defer c.writing.Unlock()
+	if c.broken {
+		return
+	}
+	if _, err := c.out.Write(line); err != nil {
+		c.broken = true
+		c.failed <- fmt.Errorf("write to the client: %w", err)
+	}
+}
