@@ -73,6 +73,8 @@ Exit status: 0 is yes, 1 is no (refused, failed), 2 is could not run.`,
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "write JSON, for scripts")
 	_ = root.MarkPersistentFlagFilename("config", "yaml", "yml")
 	root.AddCommand(
+		a.demoCommand(), a.serveCommand(), a.stdioCommand(),
+		a.mandateCommand(), a.reviewCommand(), a.actionCommand(), a.ledgerCommand(),
 		a.versionCommand(),
 	)
 	return root

@@ -99,12 +99,23 @@ func printableLines(s string) string {
 	return strings.Join(lines, "\n")
 }
 
-// layOut returns JSON on one line if that is short, and indented otherwise.
-// Numbers keep their spelling.
+// oneLine returns JSON on one line. Numbers keep their spelling.
+func oneLine(data []byte) string {
+	return reformat(data, jsontext.SpaceAfterColon(true), jsontext.SpaceAfterComma(true))
+}
+
+// layOut is oneLine if that is short, and otherwise indents.
 func layOut(data []byte) string {
+	if line := oneLine(data); len(line) <= 80 {
+		return line
+	}
+	return reformat(data, jsontext.WithIndent("  "))
+}
+
+func reformat(data []byte, options ...jsontext.Options) string {
 	value := jsontext.Value(bytes.Clone(data))
-	if value.Compact(jsontext.SpaceAfterColon(true), jsontext.SpaceAfterComma(true)) == nil && len(value) > 80 {
-		_ = value.Indent(jsontext.WithIndent("  "), jsontext.SpaceAfterComma(false)) // it is valid, as Compact showed
+	if value.Format(options...) != nil {
+		return string(data)
 	}
 	return string(value)
 }

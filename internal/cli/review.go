@@ -1,0 +1,167 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/proviso-gate/proviso/internal/core/action"
+	"github.com/proviso-gate/proviso/internal/driver/store"
+	"github.com/proviso-gate/proviso/internal/gateway"
+)
+
+func (a *app) reviewCommand() *cobra.Command {
+	return group("review", "Answer the calls that wait for a person",
+		a.reviewList(), a.reviewShow(),
+		a.reviewAnswer("approve", "Let a call run once, exactly as it was shown", (*store.Store).Approve,
+			"Approved %s. It runs once: now if its agent is waiting, or else when the agent repeats the call."),
+		a.reviewAnswer("reject", "Refuse a call until its request expires", (*store.Store).Reject,
+			"Rejected %s. The same call is refused until the request expires."))
+}
+
+func (a *app) reviewList() *cobra.Command {
+	var approved bool
+	cmd := &cobra.Command{
+		Use:   "list",
+		Short: "List the calls that wait for review, oldest first",
+		Args:  arguments(0, 0),
+		RunE: a.withState(func(cmd *cobra.Command, state *gateway.State, _ []string) error {
+			open, err := state.OpenActions(cmd.Context())
+			if err != nil {
+				return err
+			}
+			var requests []store.Request
+			for _, o := range open {
+				if o.State != action.Pending && (o.State != action.Approved || !approved) {
+					continue
+				}
+				r, err := state.Request(cmd.Context(), o.ID)
+				if err != nil {
+					return err
+				}
+				if !a.json {
+					r.Args = []byte(shorten(oneLine(r.Args), 60)) // so that many large requests are never held at once
+				}
+				requests = append(requests, r)
+			}
+			return a.show(cmd, requests, func(p *page) { listRequests(p, requests) })
+		}),
+	}
+	cmd.Flags().BoolVar(&approved, "approved", false, "also list approvals that their agents have not used")
+	return cmd
+}
+
+func listRequests(p *page, requests []store.Request) {
+	if len(requests) == 0 {
+		p.line("Nothing waits for review.")
+		return
+	}
+	p.row("ACTION", "STATE", "AGE", "MANDATE", "TOOL", "ARGUMENTS")
+	for _, r := range requests {
+		p.row(r.ID, r.State, roughly(time.Since(r.Requested)), r.Name, r.Tool, string(r.Args))
+	}
+	p.line("")
+	p.line("`proviso review show ACTION` says why one was held.")
+}
+
+func (a *app) reviewShow() *cobra.Command {
+	return &cobra.Command{
+		Use:               "show ACTION",
+		Short:             "Show a call's arguments, its facts, and why it was held",
+		Args:              arguments(1, 1),
+		ValidArgsFunction: a.completeActions(action.Pending, action.Approved),
+		RunE: a.withState(func(cmd *cobra.Command, state *gateway.State, args []string) error {
+			r, err := state.Request(cmd.Context(), action.ID(args[0]))
+			if err != nil {
+				return requestError(err)
+			}
+			return a.show(cmd, r, func(p *page) { describeRequest(p, r) })
+		}),
+	}
+}
+
+func describeRequest(p *page, r store.Request) {
+	standing := string(r.State)
+	switch {
+	case r.State.Waiting():
+		standing += ", expires in " + roughly(time.Until(r.Expires))
+	case r.State == action.Declined:
+		standing = "rejected by a reviewer"
+	case r.Code != "":
+		standing += ": " + string(r.Code)
+	}
+	p.row("Action", fmt.Sprintf("%s (%s)", r.ID, standing))
+	p.row("Mandate", fmt.Sprintf("%s (%s)", r.Name, r.Mandate))
+	p.row("Tool", r.Tool)
+	p.block("Arguments", layOut(r.Args))
+	describeGrounds(p, r.Grounds, time.Now())
+	if r.State == action.Pending {
+		p.line("")
+		p.line("Answer with `proviso review approve %s` or `proviso review reject %[1]s`.", r.ID)
+	}
+}
+
+// describeGrounds gives the facts' ages as of a time.
+func describeGrounds(p *page, g action.Grounds, asOf time.Time) {
+	for _, f := range g.Facts {
+		about := f.Name
+		if key := oneLine(f.Key); key != "" && key != "[]" {
+			about += " of " + key
+		}
+		p.row("Fact", fmt.Sprintf("%s is %s, from %s, %s old", about, oneLine(f.Values), f.Tool, roughly(asOf.Sub(f.At))))
+	}
+	details := []string{string(g.Category)}
+	if g.Rule != "" {
+		details = append(details, "rule "+g.Rule)
+	}
+	if g.Radius != nil && *g.Radius > 0 {
+		details = append(details, fmt.Sprintf("certified up to a drift of %v", *g.Radius))
+	}
+	p.row("Verdict", fmt.Sprintf("%s (%s)", g.Verdict, strings.Join(details, "; ")))
+	p.row("Reason", g.Reason)
+	if g.Witness != nil {
+		p.block("Witness", layOut(g.Witness))
+	}
+}
+
+func (a *app) reviewAnswer(verb, short string, answer func(s *store.Store, id action.ID, by, note string) error, done string) *cobra.Command {
+	var note string
+	cmd := &cobra.Command{
+		Use:               verb + " ACTION",
+		Short:             short,
+		Args:              arguments(1, 1),
+		ValidArgsFunction: a.completeActions(action.Pending, action.Approved),
+		RunE: a.withState(func(cmd *cobra.Command, state *gateway.State, args []string) error {
+			id := action.ID(args[0])
+			if err := answer(state.Store, id, operator(), note); err != nil {
+				return requestError(err)
+			}
+			return a.show(cmd, map[string]any{"action": id, "answer": verb}, func(p *page) { p.line(done, id) })
+		}),
+	}
+	cmd.Flags().StringVar(&note, "note", "", "why, for the ledger")
+	return cmd
+}
+
+func (a *app) completeActions(states ...action.State) cobra.CompletionFunc {
+	return a.completeFrom(func(cmd *cobra.Command, state *gateway.State) (ids []cobra.Completion) {
+		open, _ := state.OpenActions(cmd.Context())
+		for _, o := range open {
+			if slices.Contains(states, o.State) {
+				ids = append(ids, cobra.CompletionWithDesc(string(o.ID), printable(string(o.Tool))))
+			}
+		}
+		return ids
+	})
+}
+
+func requestError(err error) error {
+	if errors.Is(err, store.ErrNoAction) {
+		err = fmt.Errorf("%w; `proviso review list` has those that wait", err)
+	}
+	return refused(err)
+}

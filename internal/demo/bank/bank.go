@@ -1,0 +1,78 @@
+// Package bank is an example MCP server that moves pretend money. It knows
+// nothing of Proviso, and pays whatever it is asked to.
+package bank
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+// scores are the customers' risks, from 0 to 1.
+var scores = map[string]float64{"acme": 0.21, "globex": 0.46, "initech": 0.83}
+
+type customer struct {
+	Customer string `json:"customer" jsonschema:"acme, globex or initech"`
+}
+
+// Risk is the answer to a look-up.
+type Risk struct {
+	Customer string  `json:"customer"`
+	Score    float64 `json:"score"`
+}
+
+// Payment is one line of the bank's book.
+type Payment struct {
+	Customer string  `json:"customer" jsonschema:"acme, globex or initech"`
+	Amount   float64 `json:"amount"`
+}
+
+// Serve runs the bank on standard input and output, with its book in a file.
+func Serve(ctx context.Context, book string) error {
+	server := mcp.NewServer(&mcp.Implementation{Name: "example-bank", Version: "1"}, nil)
+	mcp.AddTool(server, &mcp.Tool{Name: "credit_check", Description: "Rate a customer's credit risk, from 0 to 1."}, lookUp)
+	mcp.AddTool(server, &mcp.Tool{Name: "sanctions_screen", Description: "Rate a customer's sanctions risk, from 0 to 1."}, lookUp)
+	mcp.AddTool(server, &mcp.Tool{Name: "pay", Description: "Pay a customer."},
+		func(_ context.Context, _ *mcp.CallToolRequest, p Payment) (*mcp.CallToolResult, Payment, error) {
+			return nil, p, record(book, p)
+		})
+	return server.Run(ctx, &mcp.StdioTransport{})
+}
+
+func lookUp(_ context.Context, _ *mcp.CallToolRequest, c customer) (*mcp.CallToolResult, Risk, error) {
+	score, known := scores[c.Customer]
+	if !known {
+		return nil, Risk{}, fmt.Errorf("the bank has no customer %q", c.Customer)
+	}
+	return nil, Risk{c.Customer, score}, nil
+}
+
+func record(book string, p Payment) error {
+	file, err := os.OpenFile(book, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	return errors.Join(json.NewEncoder(file).Encode(p), file.Sync(), file.Close())
+}
+
+// Payments reads the bank's book.
+func Payments(book string) (payments []Payment, err error) {
+	data, err := os.ReadFile(book)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	for line := range bytes.Lines(data) {
+		var p Payment
+		if err := json.Unmarshal(line, &p); err != nil {
+			return nil, fmt.Errorf("%s: %w", book, err)
+		}
+		payments = append(payments, p)
+	}
+	return payments, nil
+}

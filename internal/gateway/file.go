@@ -1,0 +1,32 @@
+package gateway
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"github.com/proviso-gate/proviso/internal/core/yamlfile"
+)
+
+// ReadFile reads a small file that a user has named, such as a policy. Kind
+// says what it is, for the error.
+func ReadFile(kind, path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("there is no %s at %s; write one there, or correct the path", kind, path)
+	}
+	var data []byte
+	if err == nil {
+		data, err = io.ReadAll(io.LimitReader(file, yamlfile.MaxSize+1))
+		err = errors.Join(err, file.Close())
+	}
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("cannot read the %s (%w); name a readable file", kind, err)
+	case len(data) > yamlfile.MaxSize:
+		return nil, fmt.Errorf("the %s %s is past the limit of %d MiB; check that it is the right file", kind, path, yamlfile.MaxSize>>20)
+	}
+	return data, nil
+}

@@ -1,0 +1,96 @@
+// Package gateway reads a deployment's configuration, wires its parts
+// together, and starts and stops them.
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+
+	"github.com/proviso-gate/proviso/internal/core/mandate"
+	"github.com/proviso-gate/proviso/internal/core/policy"
+	"github.com/proviso-gate/proviso/internal/door/mcp"
+	"github.com/proviso-gate/proviso/internal/driver/upstream"
+	"github.com/proviso-gate/proviso/internal/engine/broker"
+)
+
+// Options are what a gateway needs besides its configuration.
+type Options struct {
+	Version string
+	Log     *slog.Logger
+	After   func(broker.Step) // see [broker.Config]
+}
+
+// Gateway is a running deployment, to which doors can be opened.
+type Gateway struct {
+	State *State
+
+	config  *Config
+	options Options
+	servers *upstream.Servers
+	broker  *broker.Broker
+}
+
+// Start checks everything that it can, and only then starts the servers.
+func Start(ctx context.Context, config *Config, options Options) (*Gateway, error) {
+	source, err := ReadFile("policy", config.Policy)
+	if err != nil {
+		return nil, err
+	}
+	rules, err := policy.Parse(config.Policy, source)
+	if err != nil {
+		return nil, err
+	}
+	if err := rules.CheckLive(config.ServerNames()); err != nil {
+		return nil, err
+	}
+	for _, warning := range rules.Warnings() {
+		options.Log.Warn(warning)
+	}
+	servers, secrets, err := config.Servers()
+	if err != nil {
+		return nil, err
+	}
+
+	state, err := OpenState(ctx, config.State)
+	if err != nil {
+		return nil, err
+	}
+	if err = state.Enlist(); err == nil {
+		err = state.RecordPolicy(rules.Version(), source)
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("cannot write to the state in %s: %w", config.State, err), state.Close())
+	}
+
+	g := &Gateway{State: state, config: config, options: options}
+	g.servers = upstream.Start(servers, options.Version, options.Log)
+	g.broker = broker.New(broker.Config{
+		Store: state.Store, Policy: rules, Servers: g.servers, Secrets: secrets,
+		Hold: config.Review.Hold, Expires: config.Review.Expires,
+		Log: options.Log, After: options.After,
+	})
+	return g, nil
+}
+
+// Close ends the servers and closes the state. Every door must have returned.
+func (g *Gateway) Close() error {
+	g.servers.Close()
+	g.broker.Close()
+	return g.State.Close()
+}
+
+// Stdio speaks MCP for one agent until its input or ctx ends.
+func (g *Gateway) Stdio(ctx context.Context, token mandate.Token, in io.Reader, out io.Writer) error {
+	m, err := g.broker.Admit(ctx, token)
+	if err != nil {
+		return err
+	}
+	return mcp.ServeStdio(ctx, g.broker, m, in, out, g.doorOptions())
+}
+
+func (g *Gateway) doorOptions() mcp.Options {
+	return mcp.Options{Version: g.options.Version, Log: g.options.Log, Hosts: g.config.Hosts, Origins: g.config.Origins}
+}

@@ -1,0 +1,60 @@
+package gateway
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/proviso-gate/proviso/internal/door/mcp"
+)
+
+// grace is how long attempts under way may take to finish at shutdown. Those
+// that are cut off are recorded as uncertain.
+const grace = 10 * time.Second
+
+// Serve answers HTTP on the listener until ctx ends, then winds down.
+func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
+	routes := http.NewServeMux()
+	routes.Handle("/mcp", mcp.NewHandler(g.broker, g.doorOptions()))
+	routes.HandleFunc("GET /healthz", g.health)
+
+	var requests sync.RWMutex // read-locked by each one; Close does not wait for them
+	server := &http.Server{
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			requests.RLock()
+			defer requests.RUnlock()
+			routes.ServeHTTP(w, r)
+		}),
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       5 * time.Minute,
+		ErrorLog:          slog.NewLogLogger(g.options.Log.Handler(), slog.LevelWarn),
+	}
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+
+	var err error
+	select {
+	case err = <-failed:
+	case <-ctx.Done():
+	}
+	deadline, cancel := context.WithTimeout(context.WithoutCancel(ctx), grace)
+	defer cancel()
+	if server.Shutdown(deadline) != nil {
+		_ = server.Close() // which cancels the calls that remain
+	}
+	requests.Lock()
+	defer requests.Unlock()
+	return err
+}
+
+func (g *Gateway) health(w http.ResponseWriter, r *http.Request) {
+	if _, err := g.State.Size(r.Context()); err != nil {
+		http.Error(w, "the state is unavailable", http.StatusServiceUnavailable)
+		return
+	}
+	fmt.Fprintln(w, "ok")
+}
