@@ -1,0 +1,237 @@
+package e2e
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/proviso-gate/proviso/internal/core/ledger"
+	"github.com/proviso-gate/proviso/internal/driver/store/sqlite"
+)
+
+// Scores under bankPolicy.
+const (
+	safe     = "0.2"
+	jointGap = "0.46" // passes with a wrong source, and with drift, but not with both
+	unsafe   = "0.9"
+)
+
+const bankPolicy = `version: 1
+facts:
+  risk:
+    from: [bank/credit_check, bank/sanctions_screen]
+    require: any
+    key: args.customer
+    when: "!has(args.as_of)"
+    max_age: 5m
+    spent_by: [bank/pay]
+    fields:
+      source: {read: tool, values: [credit_check, sanctions_screen], swaps: all}
+      score:  {read: result.score, range: [0, 1]}
+    doubt: {faults: 1, drift: 0.10}
+tables:
+  limit: {credit_check: 0.60, sanctions_screen: 0.52}
+rules:
+  - {name: harmless, tools: [bank/credit_check, bank/sanctions_screen, bank/note], allow: true}
+  - name: low-risk-payments
+    tools: [bank/pay]
+    needs: {risk: args.customer}
+    allow: risk.score <= tables.limit[risk.source] && args.amount <= 5000
+  - {name: positive-amounts, tools: [bank/pay], deny: args.amount <= 0}
+  - {name: new-payees, tools: [bank/add_payee], review: true}
+`
+
+const bankConfig = `version: 1
+listen: 127.0.0.1:0
+review: {hold: 0s, expires: 24h}
+servers:
+  bank:
+    url: SERVER
+    headers: {Authorization: "Bearer ${BANK_KEY}"}
+    idempotent: [credit_check]
+`
+
+const bankKey = "the-bank's-own-secret"
+
+// deployment is a folder with the two files, and the server that they name.
+type deployment struct {
+	t    *testing.T
+	dir  string
+	bank *server
+}
+
+// deploy sets up the bank. Each pair of edits replaces a text in either file.
+func deploy(t *testing.T, edits ...string) *deployment {
+	t.Parallel()
+	d := &deployment{t: t, dir: t.TempDir(), bank: newServer(t)}
+	d.edit(edits...)
+	t.Cleanup(func() {
+		if out, status := d.run("ledger", "verify"); status != 0 {
+			t.Errorf("at the end of the test: %s", out)
+		}
+	})
+	return d
+}
+
+func (d *deployment) edit(edits ...string) {
+	replacer := strings.NewReplacer(append(edits, "SERVER", d.bank.URL)...)
+	d.write("proviso.yaml", replacer.Replace(bankConfig))
+	d.write("policy.yaml", replacer.Replace(bankPolicy))
+}
+
+func (d *deployment) write(name, text string) {
+	check(os.WriteFile(filepath.Join(d.dir, name), []byte(text), 0o600))
+}
+
+func (d *deployment) command(args ...string) *exec.Cmd {
+	ctx, cancel := context.WithTimeout(context.Background(), 3*patience)
+	d.t.Cleanup(cancel)
+	cmd := exec.CommandContext(ctx, binary, args...)
+	cmd.Dir = d.dir
+	return cmd
+}
+
+// run returns a command's output of both kinds, and its exit status. Like an
+// operator's shell, it has none of the servers' secrets.
+func (d *deployment) run(args ...string) (out string, status int) {
+	cmd := d.command(args...)
+	output, err := cmd.CombinedOutput()
+	if _, exited := errors.AsType[*exec.ExitError](err); !exited {
+		check(err)
+	}
+	return string(output), cmd.ProcessState.ExitCode()
+}
+
+func (d *deployment) ok(args ...string) string {
+	d.t.Helper()
+	out, status := d.run(args...)
+	if status != 0 {
+		d.t.Fatalf("proviso %q: exit status %d: %s", args, status, out)
+	}
+	return out
+}
+
+// no requires exit status 1, and the given words.
+func (d *deployment) no(words string, args ...string) {
+	d.t.Helper()
+	if out, status := d.run(args...); status != 1 || !strings.Contains(out, words) {
+		d.t.Fatalf("proviso %q: exit status %d: %s\nwant 1 and %q", args, status, out, words)
+	}
+}
+
+type grant struct{ ID, Token string }
+
+func (d *deployment) grant(flags ...string) (g grant) {
+	d.t.Helper()
+	if !strings.Contains(strings.Join(flags, " "), "--tools") {
+		flags = append(flags, "--tools", "bank/*")
+	}
+	check(json.Unmarshal([]byte(d.ok(append([]string{"mandate", "grant", "--json", "--name", "agent"}, flags...)...)), &g))
+	return g
+}
+
+// pending waits until just one request is open, and returns its action.
+func (d *deployment) pending() string {
+	d.t.Helper()
+	var requests []struct{ Action string }
+	eventually(d.t, "one request waits", func() bool {
+		check(json.Unmarshal([]byte(d.ok("review", "list", "--json")), &requests))
+		return len(requests) == 1
+	})
+	return requests[0].Action
+}
+
+// entries returns the ledger's entries of one kind.
+func (d *deployment) entries(kind ledger.Kind) (entries []ledger.Entry) {
+	d.t.Helper()
+	for line := range strings.Lines(d.ok("ledger", "tail", "-n", "100000", "--json")) {
+		if e := must(ledger.Decode([]byte(line))); e.Kind == kind {
+			entries = append(entries, e)
+		}
+	}
+	return entries
+}
+
+// database reaches behind the gateway, to break things.
+func (d *deployment) database() *sql.DB {
+	db := must(sqlite.Open(d.t.Context(), filepath.Join(d.dir, ".proviso")))
+	d.t.Cleanup(func() { check(db.Close()) })
+	return db.Pool()
+}
+
+// process is a running gateway.
+type process struct {
+	t     *testing.T
+	cmd   *exec.Cmd
+	url   string
+	ended chan struct{}
+
+	mu  sync.Mutex
+	log bytes.Buffer
+}
+
+func (d *deployment) serve() *process { return d.listen(d.command("serve")) }
+
+var listening = regexp.MustCompile(`http://127\.0\.0\.1:\d+/mcp`)
+
+func (d *deployment) listen(cmd *exec.Cmd) *process {
+	d.t.Helper()
+	p := d.start(cmd)
+	eventually(d.t, "the gateway listens", func() bool {
+		select {
+		case <-p.ended:
+			d.t.Fatalf("the gateway ended: %s", p.logged())
+		default:
+		}
+		p.url = listening.FindString(p.logged())
+		return p.url != ""
+	})
+	return p
+}
+
+func (d *deployment) start(cmd *exec.Cmd) *process {
+	cmd.Env = append(cmd.Environ(), "BANK_KEY="+bankKey)
+	p := &process{t: d.t, cmd: cmd, ended: make(chan struct{})}
+	stderr := must(cmd.StderrPipe())
+	check(cmd.Start())
+	go func() {
+		defer close(p.ended)
+		for lines := bufio.NewScanner(stderr); lines.Scan(); {
+			p.mu.Lock()
+			fmt.Fprintln(&p.log, lines.Text())
+			p.mu.Unlock()
+		}
+		_, _ = io.Copy(io.Discard, stderr)
+		_ = cmd.Wait()
+	}()
+	d.t.Cleanup(func() {
+		p.kill()
+		if log := p.logged(); d.t.Failed() || strings.Contains(log, "DATA RACE") || strings.Contains(log, "panic") {
+			d.t.Errorf("the gateway's log:\n%.20000s", log)
+		}
+	})
+	return p
+}
+
+func (p *process) logged() string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.log.String()
+}
+
+func (p *process) kill() {
+	_ = p.cmd.Process.Kill()
+	<-p.ended
+}
