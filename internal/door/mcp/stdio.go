@@ -86,10 +86,14 @@ func (c *stdioClient) read(ctx context.Context, in io.Reader) error {
 	lines := mcpwire.NewLineReader(in)
 	for {
 		line, err := lines.Next()
-		switch {
-		case errors.Is(err, io.EOF) || ctx.Err() != nil:
+		select {
+		case <-c.gone: // ServeStdio has stopped waiting for this read
 			return nil
-		case err != nil:
+		default:
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
 			return fmt.Errorf("read from the client: %w", err)
 		}
 		m, refusal := line.Parse(mcpwire.FromClient)
