@@ -9,17 +9,26 @@ import (
 // exactWork is what rational arithmetic on one axis costs, beside floats.
 const exactWork = 500
 
-// holdsExactly settles an atom on the whole region without rounding.
+// reading says what a double stands for: itself, or its shortest decimal.
+type reading func(Number) *big.Rat
+
+// holdsExactly settles an atom on the whole region without rounding. It must
+// hold of the doubles, and also of the numbers that people wrote: 0.8 is within
+// 0.1 of 0.7, although in binary it is not.
 func (r *Region) holdsExactly(f *Formula) bool {
+	return r.holdsAs(f, Number.Rat) && r.holdsAs(f, Number.Written)
+}
+
+func (r *Region) holdsAs(f *Formula, read reading) bool {
 	t := f.term
 	r.work += exactWork * (len(t.weights) + t.steps)
 	worst, weights := new(big.Rat), make(map[int]*big.Rat, len(t.weights))
 	for _, w := range t.weights {
 		weights[w.axis] = new(big.Rat)
 	}
-	t.expand(big.NewRat(1, 1), worst, weights)
+	t.expand(read, big.NewRat(1, 1), worst, weights)
 	for axis, w := range weights {
-		worst.Add(worst, product(w, r.Axes[axis].At.Rat()))
+		worst.Add(worst, product(w, read(r.Axes[axis].At)))
 	}
 
 	var squares []*big.Rat
@@ -29,12 +38,12 @@ func (r *Region) holdsExactly(f *Formula) bool {
 		var pulls []pull
 		for _, w := range same {
 			a := &r.Axes[w.axis]
-			reach := r.exactReach(a, Number.Rat)
+			reach := r.exactReach(a, read)
 			if r.lone(t) != nil {
 				reach = Float(a.steps(r.growth)).Rat()
 			}
 			if weights[w.axis].Sign() != 0 && reach.Sign() != 0 {
-				pulls = append(pulls, newPull(a, weights[w.axis], reach))
+				pulls = append(pulls, newPull(a, weights[w.axis], reach, read))
 			}
 		}
 		clipped, free := fillExactly(pulls)
@@ -51,14 +60,14 @@ type pull struct {
 	room   *big.Rat // nil where the axis is not clipped
 }
 
-func newPull(a *Axis, weight, reach *big.Rat) pull {
+func newPull(a *Axis, weight, reach *big.Rat, read reading) pull {
 	p, end := pull{weight: product(weight, reach)}, a.Max
 	if weight.Sign() < 0 {
 		end = a.Min
 	}
 	p.weight.Abs(p.weight)
 	if !math.IsInf(end.float, 0) {
-		p.room = quotient(difference(end.Rat(), a.At.Rat()), reach)
+		p.room = quotient(difference(read(end), read(a.At)), reach)
 		p.room.Abs(p.room)
 	}
 	return p
@@ -112,9 +121,8 @@ func signWithRoots(a *big.Rat, squares []*big.Rat) int {
 	}
 }
 
-// contains reports whether a point is within the balls, with every double read
-// in the given way.
-func (r *Region) contains(point []Number, read func(Number) *big.Rat) bool {
+// contains reports whether a point is within the balls.
+func (r *Region) contains(point []Number, read reading) bool {
 	spent := make([]big.Rat, len(r.Balls))
 	for i := range r.Axes {
 		a := &r.Axes[i]

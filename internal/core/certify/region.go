@@ -98,7 +98,7 @@ func (a *Axis) steps(growth float64) float64 { return math.Floor(growth * a.reac
 
 // exactReach is the reach without rounding. An axis that holds no doubles
 // always reads its drift and scale as they were written.
-func (r *Region) exactReach(a *Axis, read func(Number) *big.Rat) *big.Rat {
+func (r *Region) exactReach(a *Axis, read reading) *big.Rat {
 	if a.Kind != Binary {
 		read = Number.Written
 	}

@@ -8,8 +8,8 @@ import (
 // try offers the ways to write the point after a move that lie in the region,
 // shortest first.
 //
-// A point counts if it is inside as people read the numbers, or as the doubles
-// are. So 0.8 is within 0.1 of 0.7, although in binary it is not.
+// A point may be inside under either reading, unless the formula is proved.
+// Then only an evaluator's rounding is in question, and it sees doubles.
 func (s *search) try(m move) {
 	if s.over() || s.clearlyTrue(s.formula, m) {
 		return
@@ -17,7 +17,7 @@ func (s *search) try(m move) {
 	var last []Number
 	inside := func(point []Number) {
 		if !slices.Equal(point, last) && s.doubtful(point) &&
-			(s.contains(point, Number.Written) || s.contains(point, Number.Rat)) {
+			(s.proof == None && s.contains(point, Number.Written) || s.contains(point, Number.Rat)) {
 			s.stopped = !s.yield(point)
 		}
 		last = point

@@ -6,17 +6,18 @@ import (
 	"slices"
 )
 
-// Suspects yields points of the region at which f may fail, the most telling
-// first: one number for each axis. Only an evaluator can make one a witness.
+// Suspects yields points of the region at which f may fail, given the proof that
+// it got, the most telling first. A point has one number for each axis. Only an
+// evaluator can make it a witness.
 //
 // For a conjunction that fails anywhere, one of them fails. Where it fails only
 // in the last place, that one may lie a few doubles outside the region.
-func (r *Region) Suspects(f *Formula) iter.Seq[[]Number] {
+func (r *Region) Suspects(f *Formula, proof Proof) iter.Seq[[]Number] {
 	return func(yield func([]Number) bool) {
 		if r.growth == 0 {
 			return
 		}
-		s := search{Region: r, formula: f, yield: yield}
+		s := search{Region: r, formula: f, proof: proof, yield: yield}
 		s.collect(f)
 		for _, atom := range s.atoms {
 			s.try(s.deepest(atom))
@@ -46,6 +47,7 @@ func (m move) times(factor float64) move {
 type search struct {
 	*Region
 	formula *Formula
+	proof   Proof
 	yield   func([]Number) bool
 	stopped bool
 

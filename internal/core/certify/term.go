@@ -110,22 +110,22 @@ func (t *Term) scale(op operation, n Number, factor float64) *Term {
 func tame(size float64) bool { return minWeight <= size && size <= maxWeight }
 
 // expand adds factor times the term to an exact affine form.
-func (t *Term) expand(factor, offset *big.Rat, weights map[int]*big.Rat) {
+func (t *Term) expand(read reading, factor, offset *big.Rat, weights map[int]*big.Rat) {
 	switch t.op {
 	case constant:
-		offset.Add(offset, product(factor, t.number.Rat()))
+		offset.Add(offset, product(factor, read(t.number)))
 	case variable:
 		w := weights[t.weights[0].axis]
 		w.Add(w, factor)
 	case plus:
-		t.left.expand(factor, offset, weights)
-		t.right.expand(factor, offset, weights)
+		t.left.expand(read, factor, offset, weights)
+		t.right.expand(read, factor, offset, weights)
 	case minus:
-		t.left.expand(factor, offset, weights)
-		t.right.expand(new(big.Rat).Neg(factor), offset, weights)
+		t.left.expand(read, factor, offset, weights)
+		t.right.expand(read, new(big.Rat).Neg(factor), offset, weights)
 	case times:
-		t.left.expand(product(factor, t.number.Rat()), offset, weights)
+		t.left.expand(read, product(factor, read(t.number)), offset, weights)
 	case over:
-		t.left.expand(quotient(factor, t.number.Rat()), offset, weights)
+		t.left.expand(read, quotient(factor, read(t.number)), offset, weights)
 	}
 }

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"iter"
 	"math"
 	"slices"
 
@@ -37,7 +38,7 @@ func (t *trial) certify() action.Decision {
 			}
 		}
 		if proof != certify.Clear && d.Witness == nil {
-			t.search(&d, formula, observed)
+			t.search(&d, t.region.Suspects(formula, proof), observed)
 			if d.Verdict == action.Allow && proof == certify.None {
 				t.unproven(&d)
 			}
@@ -54,10 +55,10 @@ func (t *trial) certify() action.Decision {
 }
 
 // search looks on the present branch for numbers that cel-go refuses.
-func (t *trial) search(d *action.Decision, formula *certify.Formula, observed bool) {
+func (t *trial) search(d *action.Decision, suspects iter.Seq[[]certify.Number], observed bool) {
 	values := slices.Clone(t.scope.Values)
 	defer copy(t.scope.Values, values)
-	for point := range t.region.Suspects(formula) {
+	for point := range suspects {
 		if !t.move(point) {
 			continue
 		}
