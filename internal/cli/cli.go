@@ -75,7 +75,7 @@ Exit status: 0 is yes, 1 is no (refused, failed), 2 is could not run.`,
 	root.AddCommand(
 		a.demoCommand(), a.serveCommand(), a.stdioCommand(),
 		a.mandateCommand(), a.reviewCommand(), a.actionCommand(), a.ledgerCommand(),
-		a.versionCommand(),
+		a.closureCommand(), a.versionCommand(),
 	)
 	return root
 }

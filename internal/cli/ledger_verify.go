@@ -86,7 +86,7 @@ func (a *app) verify(cmd *cobra.Command, state *gateway.State, files []string) e
 	if err == nil {
 		summary, err = state.Verify(cmd.Context(), state.Key, kept...)
 	}
-	if flaw, ok := errors.AsType[*ledger.Flaw](err); ok {
+	if flaw, ok := errors.AsType[*ledger.FlawError](err); ok {
 		if a.json {
 			err = errors.Join(err, writeJSON(cmd.OutOrStdout(), map[string]any{"verified": false, "entry": flaw.Index, "problem": flaw.Problem}))
 		}
@@ -121,7 +121,7 @@ func openCheckpoints(key ledger.PublicKey, files []string) (kept []ledger.Checkp
 		}
 		c, err := key.Open([]byte(strings.TrimSpace(text) + "\n"))
 		if err != nil {
-			return nil, &ledger.Flaw{Problem: fmt.Sprintf("%s does not vouch for this ledger: %v", file, err)}
+			return nil, &ledger.FlawError{Problem: fmt.Sprintf("%s does not vouch for this ledger: %v", file, err)}
 		}
 		kept = append(kept, c)
 	}

@@ -31,6 +31,7 @@ const (
 	Rejected  Outcome = "rejected"  // the server's final answer was no
 	NotSent   Outcome = "not_sent"  // no byte of it left the gateway
 	Uncertain Outcome = "uncertain" // it was sent, and may or may not have taken effect
+	Accepted  Outcome = "accepted"  // the server took it on and has yet to finish, so it stays open
 )
 
 // State is where an action stands. A settled action's state is its [Outcome].

@@ -9,4 +9,8 @@ type Answer struct {
 	Result  jsontext.Value // the tool's result, which may itself report an error
 	Error   jsontext.Value // the JSON-RPC error object
 	Problem string         // what went wrong, where the server did not say
+
+	Task      string // the server's handle on accepted work, if it can be followed
+	Transient bool   // the server rejected it for now, and may take it later
+	Listening bool   // it is uncertain, and the server's answer is still awaited
 }

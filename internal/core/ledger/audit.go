@@ -19,16 +19,16 @@ type Row struct {
 	Payloads []Payload // those that are still there
 }
 
-// Flaw is evidence that a ledger is not what was written.
-type Flaw struct {
+// FlawError is evidence that a ledger is not what was written.
+type FlawError struct {
 	Index   int64 // the first entry that cannot be trusted
 	Problem string
 }
 
-func (f *Flaw) Error() string { return f.Problem }
+func (f *FlawError) Error() string { return f.Problem }
 
 func flaw(index int64, format string, args ...any) error {
-	return &Flaw{index, fmt.Sprintf(format, args...)}
+	return &FlawError{index, fmt.Sprintf(format, args...)}
 }
 
 // Audit checks a ledger row by row: that it is the one that its checkpoints
@@ -51,7 +51,7 @@ func NewAudit(checkpoints ...Checkpoint) *Audit {
 	}
 }
 
-// Add checks the next row. Its error is a [*Flaw].
+// Add checks the next row. Its error is a [*FlawError].
 func (a *Audit) Add(row Row) error {
 	i := a.tree.Size()
 	if row.Index > i {
@@ -160,7 +160,7 @@ type Summary struct {
 }
 
 // Finish checks that the rows reached every checkpoint and went no further.
-// Its error is a [*Flaw].
+// Its error is a [*FlawError].
 func (a *Audit) Finish() (Summary, error) {
 	size := a.tree.Size()
 	for _, c := range a.checkpoints {

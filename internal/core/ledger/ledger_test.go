@@ -122,7 +122,7 @@ func TestAuditFindsAnAttemptAfterItsCut(t *testing.T) {
 			}
 			audit, got := ledger.NewAudit(tree.Checkpoint()), int64(-1)
 			for _, row := range rows {
-				if flaw, ok := errors.AsType[*ledger.Flaw](audit.Add(row)); ok {
+				if flaw, ok := errors.AsType[*ledger.FlawError](audit.Add(row)); ok {
 					got = flaw.Index
 					break
 				}

@@ -9,7 +9,7 @@ import (
 )
 
 // Verify audits the whole ledger against its own head and any checkpoints that
-// were kept elsewhere. Evidence of tampering is a [*ledger.Flaw].
+// were kept elsewhere. Evidence of tampering is a [*ledger.FlawError].
 func (s *Store) Verify(ctx context.Context, key ledger.PublicKey, kept ...ledger.Checkpoint) (summary ledger.Summary, err error) {
 	err = s.read(ctx, func(q *session) error {
 		// One statement, so that rows which are appended meanwhile are left out.
@@ -18,11 +18,11 @@ func (s *Store) Verify(ctx context.Context, key ledger.PublicKey, kept ...ledger
 		var h head
 		var first, last int64
 		if !q.row(query, nil, &h.size, &h.peaks, &h.signed, &first, &last) {
-			return &ledger.Flaw{Problem: "the ledger's head is missing"}
+			return &ledger.FlawError{Problem: "the ledger's head is missing"}
 		}
 		own, err := h.open(key)
 		if err != nil {
-			return &ledger.Flaw{Problem: "the ledger's own checkpoint cannot be trusted: " + err.Error()}
+			return &ledger.FlawError{Problem: "the ledger's own checkpoint cannot be trusted: " + err.Error()}
 		}
 		audit := ledger.NewAudit(append(slices.Clip(kept), own)...)
 		if err := q.audit(ctx, audit, first, last); err != nil {

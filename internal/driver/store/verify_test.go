@@ -23,7 +23,7 @@ func elevenEntries(t *testing.T) (*world, *store.Store) {
 
 func wantFlaw(t *testing.T, err error, index int64, words string) {
 	t.Helper()
-	flaw, ok := errors.AsType[*ledger.Flaw](err)
+	flaw, ok := errors.AsType[*ledger.FlawError](err)
 	if !ok || flaw.Index != index || !strings.Contains(flaw.Problem, words) {
 		t.Fatalf("got %#v; want a flaw at entry %d that says %q", err, index, words)
 	}
