@@ -20,7 +20,7 @@ const (
 // Check tries to prove f on the whole region. It is exact for conjunctions. A
 // disjunction is proved only if one side holds everywhere.
 //
-// It also returns the largest drift of the first ball at which the proof would
+// It also returns the largest drift of the first drifting ball at which the proof would
 // stand, the others growing in proportion, or limit if that is less. Passing
 // the least radius so far saves work.
 func (r *Region) Check(f *Formula, limit float64) (Proof, float64) {
@@ -93,18 +93,21 @@ func (r *Region) checkAtom(f *Formula, limit float64) (Proof, float64) {
 	switch worst := e.value + gain; {
 	case worst < -e.slop:
 		return Clear, limit
-	case worst > e.slop || r.Exhausted() || r.growth > 0 && r.cancels(f.term, e) || !r.holdsExactly(f):
+	case worst > e.slop || r.Exhausted() || r.growth > 0 && r.cancels(f, e) || !r.holdsExactly(f):
 		return None, limit
 	}
 	return Close, limit
 }
 
-// cancels reports whether a term is a small difference of large parts. Its
-// rounding then reaches far into the region, where no evaluator is asked.
-func (r *Region) cancels(t *Term, e estimate) bool {
-	own := math.Abs(t.constant.value)
-	for _, w := range t.weights {
-		own += math.Abs(w.value) * r.Axes[w.axis].extent
+// cancels reports whether the sides of an atom are small differences of large
+// parts. Rounding then reaches far into the region, where no evaluator is asked.
+func (r *Region) cancels(atom *Formula, e estimate) bool {
+	own := 0.0
+	for _, side := range [...]*Term{atom.term.left, atom.term.right} {
+		own += math.Abs(side.constant.value)
+		for _, w := range side.weights {
+			own += math.Abs(w.value) * r.Axes[w.axis].extent
+		}
 	}
 	return !(e.size <= 1e8*own) || math.IsInf(e.size, 0)
 }

@@ -21,11 +21,11 @@ const maxWork = 50_000_000
 type Region struct {
 	Balls  []Ball
 	Labels []Label
-	// Axes are in order of ball. Either every ball that has axes drifts, or none does.
+	// Axes are in order of ball. If any ball drifts, each that has axes must.
 	Axes []Axis
 
 	growth float64 // 1, or 0 where nothing drifts
-	unit   float64 // the first ball's drift at a growth of 1
+	unit   float64 // the first drift that is not 0, which radii are measured by
 	work   int
 	branch []int
 	faults []int // left to spend, by ball
@@ -65,8 +65,11 @@ type Axis struct {
 // Reset readies the region after its fields have changed.
 func (r *Region) Reset() {
 	r.growth, r.unit, r.work = 0, 1, 0
-	if len(r.Axes) > 0 && r.Balls[r.Axes[0].Ball].Drift > 0 {
-		r.growth, r.unit = 1, r.Balls[r.Axes[0].Ball].Drift
+	for _, b := range r.Balls {
+		if b.Drift > 0 {
+			r.growth, r.unit = 1, b.Drift
+			break
+		}
 	}
 	for i := range r.Axes {
 		a := &r.Axes[i]

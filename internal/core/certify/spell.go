@@ -37,7 +37,7 @@ func (s *search) try(m move) {
 // beyond offers the doubles just past the deepest point of an atom that fails
 // in real arithmetic, for when no double inside the region shows it.
 func (s *search) beyond(atom *Formula) {
-	if s.over() || s.cancels(atom.term, s.estimate(atom.term)) || s.holdsExactly(atom) {
+	if s.over() || s.cancels(atom, s.estimate(atom.term)) || s.holdsExactly(atom) {
 		return
 	}
 	m := s.deepest(atom)

@@ -176,7 +176,8 @@ func (t *Term) rise(m move) (total float64) {
 	return total
 }
 
-// along tries a ray at its end, wherever an atom changes, and in between.
+// along tries a ray at its end, between the places where atoms change, and
+// last at those places.
 func (s *search) along(ray move) {
 	shares := []float64{0, 1}
 	for _, atom := range s.atoms {
@@ -186,9 +187,12 @@ func (s *search) along(ray move) {
 	}
 	slices.Sort(shares)
 	shares = slices.Compact(shares)
+	s.try(ray)
 	for i := len(shares) - 1; i > 0 && !s.over(); i-- {
-		s.try(ray.times(shares[i]))
 		s.try(ray.times((shares[i] + shares[i-1]) / 2))
+	}
+	for _, share := range shares[1 : len(shares)-1] {
+		s.try(ray.times(share))
 	}
 }
 

@@ -34,6 +34,8 @@ func (m *meter) NativeToValue(v any) Value {
 // items unconverted.
 type array struct{ traits.Lister }
 
+func (a array) Value() any { return Items(a) }
+
 // object is a JSON object in which a key that is there in another case is an
 // error, not absent. Many servers would read it.
 type object struct {

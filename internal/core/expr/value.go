@@ -140,6 +140,9 @@ func Marshal(v Value) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	if number, ok := converted.(json.Number); ok {
+		return []byte(number), nil
+	}
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)

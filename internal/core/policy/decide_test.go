@@ -1,0 +1,211 @@
+package policy_test
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/proviso-gate/proviso/internal/core/action"
+	"github.com/proviso-gate/proviso/internal/core/policy"
+)
+
+const shapes = `version: 1
+facts:
+  r:
+    fields:
+      tier:  {values: [low, mid, high], swaps: [[low, mid], [mid, high]]}
+      grade: {values: [1, 2]}
+      vip:   {type: bool, swaps: all}
+      x:     {}
+      y:     {}
+      p:     {range: [0, 1]}
+      n:     {type: integer, scale: 10}
+      cash:  {type: decimal, scale: 100}
+      rate:  {scale: 0}
+    doubt: {faults: 1, drift: 0.1}
+  s:
+    fields: {x: {}}
+    doubt: {drift: 0.2}
+  fixed:
+    fields: {x: {}, at: {type: timestamp}, tags: {type: list}, who: {type: string}}
+tables:
+  cap: {low: 0.9, mid: 0.8, high: 0.1}
+  gap: {low: 0.9, high: 0.9}
+  by_grade: {1: 0.9, 2: 0}
+  bounds: [0.9, 0.55]
+rules:
+`
+
+const shapeFacts = `{"s":{"x":0.5},"fixed":{"x":2,"at":"2026-01-01T11:00:00Z","tags":["a"],"who":"me"},
+	"r":{"tier":"low","grade":1,"vip":false,"x":0.5,"y":0.7,"p":0.95,"n":3,"cash":"90.10","rate":2}}`
+
+// judge decides on the facts above by rules such as "allow: r.x < 1".
+func judge(t *testing.T, args string, whatIfs map[string]policy.WhatIf, rules ...string) action.Decision {
+	t.Helper()
+	src := shapes
+	for _, rule := range rules {
+		verdict, test, _ := strings.Cut(rule, ": ")
+		src += fmt.Sprintf("  - {tools: [a/b], needs: [r, s, fixed], %s: %q}\n", verdict, test)
+	}
+	p := parse(t, src)
+	facts, err := p.Given("a/b", object(t, shapeFacts), whatIfs)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return p.Decide(call(t, "a/b", args), facts)
+}
+
+func TestShapesOfRule(t *testing.T) {
+	for _, c := range []struct{ rules, want, reason string }{
+		// Bounds, and ties.
+		{"allow: r.x <= 0.7", "allow robust 0.2", ""},
+		{"allow: r.x <= 0.55", "review drift 0.05", "r.x is 0.1 higher (0.6)"},
+		{"allow: r.x >= 0.45", "review drift 0.05", "r.x is 0.1 lower (0.4)"},
+		{"allow: r.x < 0.6", "review drift 0.1", "(0.6)"},
+		{"allow: r.y <= 0.8", "allow robust 0.1", ""},
+		{"allow: r.y < 0.8", "review drift 0.1", "(0.8)"},                       // only as written
+		{"allow: r.x <= 0.6", "review drift 0.1", "(0.6000000000000001)"},       // only in binary
+		{"allow: 3 * r.x + 4 * r.y <= 4.7", "review drift 0.08", "0.06 higher"}, // the ball is round
+		{"allow: r.x < 0.4", "deny unsafe 0", "does not hold"},
+		{"allow: args.n < 9", "allow robust -", ""},
+
+		// Labels.
+		{"allow: r.x <= tables.cap[r.tier]", "allow robust 0.3", ""}, // high is two swaps away
+		{"allow: r.x <= tables.gap[r.tier]", "review fault 0", "no such key: mid"},
+		{"allow: r.x <= tables.gap[r.tier] || r.y < 1", "allow robust 0.3", ""},
+		{"allow: r.x <= tables.by_grade[r.grade]", "allow robust 0.4", ""}, // trusted
+		{"allow: !r.vip", "review fault 0", "r.vip was true"},
+		{"allow: r.x <= (r.vip ? 0.55 : 1)", "review joint 0.05", "r.vip was true and r.x is 0.1 higher"},
+		{"allow: r.vip && r.tier == 'mid' ? false : true", "allow robust -", ""}, // one fault in all
+		{"allow: args.n <= 10 * tables.cap[r.tier]", "allow robust -", ""},
+		{"allow: args.n <= 9 * tables.cap[r.tier]", "review fault 0", "r.tier was mid"},
+
+		// The combined outcome.
+		{"allow: true; deny: r.x > 0.9", "allow robust 0.4", ""},
+		{"allow: true; deny: r.x > 0.55", "review drift 0.05", `"rule 2" denies it`},
+		{"allow: true; review: r.x > 0.55", "review drift 0.05", `"rule 2" asks for a review`},
+		{"allow: true; review: true", "review unsafe 0", "asks for a review"},
+		{"review: true; deny: true", "deny unsafe 0", "denies it"},
+		{"allow: true; deny: args.absent > 1", "deny unsafe 0", "no such key"},
+		{"allow: true; review: args.absent > 1", "deny unsafe 0", "no such key"},
+		{"allow: args.absent > 1; allow: r.x < 1", "allow robust 0.5", ""},
+		{"allow: true; deny: r.x > 0.55 && args.absent > 1", "review drift 0.05", "cannot be evaluated"},
+		{"allow: true; deny: r.x > 0.75 && args.absent > 1", "allow robust 0.25", ""},
+		{"allow: !(r.x > 0.9 || r.y > 0.9)", "allow robust 0.2", ""},
+
+		// Disjunctions, loops, and shapes that cannot be read.
+		{"allow: r.x != 0.53125", "review drift 0.03125", "(0.53125)"},
+		{"allow: r.x != 0.5123456789012345", "review drift 0.0123456789012", "(0.5123456789012345)"},
+		{"allow: r.x == 0.5", "review drift 0", ""},
+		{"allow: true; deny: r.x > 0.52 && r.x < 0.53", "review drift 0.02", "(0.525)"},
+		{"allow: true; deny: r.x > 0.55 && r.y > 0.78", "review drift 0.08", "and r.y"},
+		{"allow: r.x <= 0.55 || r.x > 0.52", "review unproven 0.05", "no proof"},
+		{"allow: tables.bounds.all(b, r.x <= b)", "review drift 0.05", ""},
+		{"allow: tables.bounds.exists(b, r.x <= b)", "allow robust 0.4", ""},
+		{"allow: args.list.all(a, args.list.all(b, r.x * a <= b + 1))", "allow robust 0.5", ""},
+		{"allow: r.x * r.y < 9", "review unproven 0", ""},
+		{"allow: r.x * r.y < 0.36", "review drift 0", ""},
+		{"allow: r.x * r.y < 9 || r.x < 1", "allow robust 0.5", ""},
+		{"allow: r['x'] < 0.55", "review drift 0", ""},
+		{"allow: r.x / (args.n - 8) < 1", "deny unsafe 0", "division by zero"},
+		{"allow: (r.x + 1e17) - 1e17 < 0.7", "review unproven 0", ""},
+		{"allow: r.x * 1e308 * 3.3 * 1e-308 < 9", "review drift 0", "infinite"},
+
+		// Ranges, scales, types and several facts.
+		{"allow: r.p <= 1", "allow robust -", ""},
+		{"allow: r.p < 1", "review drift 0.05", "(1)"},
+		{"allow: r.p + r.x <= 1.59", "allow robust 0.10295630141", ""},
+		{"allow: r.p + r.x <= 1.58", "review drift 0.0943398113206", "(1)"},
+		{"allow: r.n <= 4", "allow robust 0.2", ""},
+		{"allow: r.n < 4", "review drift 0.1", "r.n is 1 higher (4)"},
+		{"allow: r.n != 3.5", "review unproven 0.1", ""},
+		{"allow: r.cash + 0.2 <= 100.3", "allow robust 0.1", ""},
+		{"allow: r.cash + decimal('0.2') < 100.3", "review drift 0.1", "(100.1)"},
+		{"allow: r.x * r.rate * fixed.x <= 3", "allow robust 0.25", ""},
+		{"allow: r.x + s.x <= 1.25", "review drift 0.0833333333333", "(0.6) and s.x is 0.2 higher (0.7)"},
+		{"allow: now - fixed.at < duration('2h') && 'a' in fixed.tags && fixed.who == 'me'", "allow robust -", ""},
+	} {
+		d := judge(t, `{"n":8,"list":[1,2]}`, nil, strings.Split(c.rules, "; ")...)
+		radius := "-"
+		if d.Radius != nil {
+			radius = fmt.Sprint(*d.Radius)
+		}
+		if got := fmt.Sprint(d.Verdict, " ", d.Category, " ", radius); got != c.want || !strings.Contains(d.Reason, c.reason) {
+			t.Errorf("%s\n got %s: %s\nwant %s: %s", c.rules, got, d.Reason, c.want, c.reason)
+		}
+	}
+}
+
+func TestOtherDoubts(t *testing.T) {
+	still := map[string]policy.WhatIf{"r": {Drift: new(0.0)}, "s": {Drift: new(0.0)}}
+	for _, c := range []struct {
+		rule    string
+		whatIfs map[string]policy.WhatIf
+		want    action.Category
+	}{
+		{"allow: r.x <= tables.cap[r.tier]", map[string]policy.WhatIf{"r": {Faults: new(2)}}, action.Fault},
+		{"allow: r.n < 6", map[string]policy.WhatIf{"r": {Drift: new(0.3)}}, action.Drift}, // 0.3 × 10 is short of 3 in binary
+		{"allow: r.n < 6", map[string]policy.WhatIf{"r": {Drift: new(0.29)}}, action.Robust},
+		{"allow: r.x * s.x < 1", map[string]policy.WhatIf{"r": {Drift: new(0.0)}}, action.Robust},
+		{"allow: r.x * s.x < 1", still, action.Robust},
+		{"allow: r.x + 1e-17 <= 0.5", still, action.Unproven}, // true only by rounding
+		{"allow: fixed.x < 2.5", map[string]policy.WhatIf{"fixed": {Drift: new(1.0)}}, action.Drift},
+	} {
+		if d := judge(t, `{}`, c.whatIfs, c.rule); d.Category != c.want {
+			t.Errorf("%s: want %s, got %+v", c.rule, c.want, d)
+		}
+	}
+}
+
+func TestWorkIsBounded(t *testing.T) {
+	args := `{"list":[` + strings.Repeat("1,", 50_000) + `1]}`
+	for _, rules := range [][]string{
+		{"allow: args.list.all(a, args.list.all(b, a == b))"},
+		{"allow: true", "deny: args.list.exists(a, args.list.exists(b, r.x > a + b))"},
+		{"allow: sets.contains(args.list, args.list)", "allow: true"},
+	} {
+		if d := judge(t, args, nil, rules...); d.Verdict != action.Deny || !strings.Contains(d.Reason, "limit of 20000000 steps") {
+			t.Errorf("%s: %+v", rules, d)
+		}
+	}
+	if d := judge(t, args, nil, "allow: args.list.all(a, r.x < a)"); d.Verdict != action.Allow {
+		t.Errorf("one pass over a long list: %+v", d)
+	}
+}
+
+// What is kept between decisions must depend on nothing that a call brings.
+func TestDecisionsShareNothingOfTheirCalls(t *testing.T) {
+	p := parse(t, edit(t, bank, "args.amount <= 5000", "risk.score * args.amount <= 100"))
+	low, high := lookUp(t, p, "credit_check", "0.1", 1, 0), lookUp(t, p, "credit_check", "0.4", 1, 0)
+	var wg sync.WaitGroup
+	for range 8 {
+		wg.Go(func() {
+			for amount := 150; amount < 450; amount += 100 {
+				args := fmt.Sprintf(`{"customer":"acme","amount":%d}`, amount)
+				if d, _ := pay(t, p, args, low); d.Verdict != action.Allow {
+					t.Errorf("%d at 0.1: %+v", amount, d)
+				}
+				if d, _ := pay(t, p, args, high); d.Verdict != action.Allow-action.Verdict(amount/100-1) {
+					t.Errorf("%d at 0.4: %+v", amount, d)
+				}
+			}
+		})
+	}
+	wg.Wait()
+}
+
+func TestMoreLabelsThanAreKept(t *testing.T) {
+	values, limits := make([]string, 1500), make([]string, 1500)
+	for i := range values {
+		values[i], limits[i] = fmt.Sprint("v", i), fmt.Sprintf("v%d: %d", i, 2000-i)
+	}
+	p := parse(t, fmt.Sprintf(`{version: 1, tables: {t: {%s}}, rules: [{tools: [a/b], needs: [r], allow: "r.x < tables.t[r.l]"}],
+		facts: {r: {fields: {l: {values: [%s], swaps: all}, x: {}}, doubt: {faults: 1, drift: 1}}}}`, strings.Join(limits, ", "), strings.Join(values, ", ")))
+	facts, _ := p.Given("a/b", object(t, `{"r":{"l":"v0","x":1}}`), nil)
+	for range 2 {
+		if d := p.Decide(call(t, "a/b", `{}`), facts); d.Verdict != action.Allow || *d.Radius != 500 {
+			t.Errorf("got %+v with a radius of %v", d, *d.Radius)
+		}
+	}
+}
