@@ -1,0 +1,182 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/proviso-gate/proviso/internal/core/expr"
+	"github.com/proviso-gate/proviso/internal/core/policy"
+	"github.com/proviso-gate/proviso/internal/gateway"
+	"github.com/proviso-gate/proviso/internal/lab"
+)
+
+func (a *app) policyCommand() *cobra.Command {
+	return group("policy", "Check a policy, and try calls against it", a.policyCheckCommand(), a.policyDecideCommand())
+}
+
+// policySource is a policy file that has been read, but not yet parsed.
+type policySource struct {
+	path   string
+	text   []byte
+	config *gateway.Config // nil if -p named the file
+}
+
+// withPolicy gives a command the flag -p, and the file that it or else the
+// configuration names.
+func (a *app) withPolicy(cmd *cobra.Command, run func(policySource, []string) error) *cobra.Command {
+	var src policySource
+	cmd.Flags().StringVarP(&src.path, "policy", "p", "", "the policy `FILE` (default: the one that the configuration names)")
+	_ = cmd.MarkFlagFilename("policy", "yaml", "yml")
+	cmd.RunE = func(_ *cobra.Command, args []string) (err error) {
+		if src.path == "" {
+			if src.config, err = gateway.LoadConfig(a.configPath); err != nil {
+				return fmt.Errorf("%w\nto use a policy without a configuration, add -p FILE", err)
+			}
+			src.path = src.config.Policy
+		}
+		if src.text, err = gateway.ReadFile("policy", src.path); err != nil {
+			return err
+		}
+		return run(src, args)
+	}
+	return cmd
+}
+
+func (a *app) policyDecideCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "decide [INPUT]",
+		Short: "Decide calls from JSON Lines, with nothing running",
+		Long: `Read calls as JSON Lines from INPUT or standard input, and write one decision for
+each. Facts are given directly, so keys and ages are not checked. A line may
+also have "doubt" (a what-if, by fact), "mandate" and "now".
+
+A line that cannot be judged gets deny and a reason, and the rest go on. The
+exit status is 0 when every line was answered, whatever the verdicts.`,
+		Example: `  echo '{"tool":"bank/pay","args":{"amount":40},"facts":{"risk":{"source":"credit_check","score":0.46}}}' |
+    proviso policy decide -p policy.yaml`,
+		Args: arguments(0, 1),
+	}
+	return a.withPolicy(cmd, func(src policySource, args []string) error {
+		p, err := policy.Parse(src.path, src.text)
+		if err != nil {
+			return err
+		}
+		input := cmd.InOrStdin()
+		if len(args) == 1 && args[0] != "-" {
+			file, err := os.Open(args[0])
+			if err != nil {
+				return fmt.Errorf("cannot read the input (%w); name a file of JSON Lines, or none for standard input", err)
+			}
+			defer func() { _ = file.Close() }()
+			input = file
+		}
+		return lab.Decide(p, input, cmd.OutOrStdout(), time.Now())
+	})
+}
+
+func (a *app) policyCheckCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "check",
+		Short: "Find a policy's mistakes, and say what it means",
+		Long: `Check a policy, and print its facts, what their doubt means in each field's own
+units, its rules and any warnings. Without -p it also checks that a gateway with
+the configured servers could use the policy.
+
+The exit status is 1 if the policy has a mistake. Warnings leave it 0.`,
+		Args: arguments(0, 0),
+	}
+	return a.withPolicy(cmd, func(src policySource, _ []string) error {
+		type report struct {
+			Valid bool   `json:"valid"`
+			Error string `json:"error,omitzero"`
+			*policy.Summary
+		}
+		p, err := policy.Parse(src.path, src.text)
+		if err == nil && src.config != nil {
+			err = p.CheckLive(src.config.ServerNames())
+		}
+		if err != nil {
+			if a.json {
+				_ = writeJSON(cmd.OutOrStdout(), report{Error: err.Error()}) // the status and the message stand either way
+			}
+			return no(err)
+		}
+		s := p.Summary()
+		return a.show(cmd, report{Valid: true, Summary: &s}, func(page *page) { describePolicy(page, src.path, s) })
+	})
+}
+
+func describePolicy(p *page, path string, s policy.Summary) {
+	p.line("%s is valid: %s, %s, version %.12s", path, count(len(s.Facts), "fact", "facts"), count(len(s.Rules), "rule", "rules"), s.Version)
+	for _, f := range s.Facts {
+		p.line("")
+		describeFact(p, f)
+	}
+	if p.line(""); len(s.Rules) == 0 {
+		p.line("There are no rules, so every call is denied.")
+	} else {
+		p.row("RULE", "VERDICT", "TOOLS", "BRANCHES", "WHEN")
+	}
+	for _, r := range s.Rules {
+		p.row(r.Name, r.Verdict, shorten(strings.Join(r.Tools, ", "), 48), r.Branches, shorten(r.Expression, 72))
+	}
+	for i, warning := range s.Warnings {
+		if i == 0 {
+			p.line("")
+		}
+		p.line("warning: %s", warning)
+	}
+}
+
+func describeFact(p *page, f policy.FactSummary) {
+	p.line("fact %s", f.Name)
+	note := func(name, text string) {
+		if text != "" {
+			p.row("  "+name, text)
+		}
+	}
+	conjunction := " and "
+	if f.Require == "any" {
+		conjunction = " or "
+	}
+	note("from", strings.Join(f.From, conjunction))
+	note("key", f.Key)
+	note("when", f.When)
+	if note("max age", f.MaxAge); f.MaxAge == "" && len(f.From) > 0 {
+		note("max age", "none, so a look-up never grows stale")
+	}
+	note("spent by", strings.Join(f.SpentBy, ", "))
+	if f.Supplied {
+		note("supplied", "an agent could have written it")
+	}
+	if f.Faults == 0 && f.Drift == 0 {
+		note("doubt", "none, so it is taken as exact")
+	} else {
+		note("doubt", fmt.Sprintf("%s together with a drift of %s", count(f.Faults, "wrong label", "wrong labels"), expr.FormatDouble(f.Drift)))
+		note("branches", fmt.Sprintf("%.12g", f.Branches))
+	}
+	for _, field := range f.Fields {
+		note(f.Name+"."+field.Name, describeField(field))
+	}
+}
+
+func describeField(f policy.FieldSummary) string {
+	text := f.Type
+	switch {
+	case f.Values != nil:
+		text = "one of " + shorten(strings.Join(f.Values, ", "), 72)
+	case f.Range != nil:
+		text += fmt.Sprintf(" from %s to %s", f.Range[0], f.Range[1])
+	}
+	switch {
+	case f.Swaps:
+		return text + "; may be wrong"
+	case f.Reach > 0:
+		return text + "; may be off by up to " + expr.FormatDouble(f.Reach)
+	}
+	return text + "; exact"
+}
