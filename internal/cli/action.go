@@ -20,7 +20,7 @@ func (a *app) actionList() *cobra.Command {
 		Short: "List the actions that are waiting, under way or uncertain",
 		Args:  arguments(0, 0),
 		RunE: a.withState(func(cmd *cobra.Command, state *gateway.State, _ []string) error {
-			open, err := state.OpenActions(cmd.Context())
+			open, err := state.OpenActions(cmd.Context(), "")
 			if err != nil {
 				return err
 			}

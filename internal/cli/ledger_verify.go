@@ -22,14 +22,14 @@ that the whole state was put back to an earlier time.`,
 		Example: "  proviso ledger checkpoint > checkpoint.txt",
 		Args:    arguments(0, 0),
 		RunE: a.withState(func(cmd *cobra.Command, state *gateway.State, _ []string) error {
-			signed, err := state.Checkpoint(cmd.Context())
+			key, signed, err := state.Key(cmd.Context())
 			if err != nil {
 				return err
 			}
 			if len(signed) == 0 {
 				return no(errors.New("the ledger is empty, so it has no checkpoint yet"))
 			}
-			c, err := state.Key.Open(signed)
+			c, err := key.Open(signed)
 			if err != nil {
 				return no(fmt.Errorf("the ledger's checkpoint cannot be trusted: %w", err))
 			}
@@ -48,14 +48,17 @@ func (a *app) ledgerKey() *cobra.Command {
 		Short: "Print the public key that checks the ledger's checkpoints",
 		Args:  arguments(0, 0),
 		RunE: a.withState(func(cmd *cobra.Command, state *gateway.State, _ []string) error {
-			return a.show(cmd, map[string]string{"key": state.Key.String()}, func(p *page) { p.line("%s", state.Key) })
+			key, _, err := state.Key(cmd.Context())
+			if err != nil {
+				return err
+			}
+			return a.show(cmd, map[string]string{"key": key.String()}, func(p *page) { p.line("%s", key.PublicKey) })
 		}),
 	}
 }
 
 func (a *app) ledgerVerify() *cobra.Command {
-	var files []string
-	var key string
+	var files, keys []string
 	cmd := &cobra.Command{
 		Use:   "verify",
 		Short: "Check every entry, hash, payload and signature",
@@ -68,24 +71,33 @@ its mandate's cut. Exit status 1 names the first entry that cannot be trusted.`,
 			if err != nil {
 				return err
 			}
-			state, err := gateway.ReadState(cmd.Context(), config.State, key)
+			if !gateway.HasState(config.State) {
+				return fmt.Errorf("there is no ledger in %s: nothing has used it yet, or `state` in the configuration is wrong", config.State)
+			}
+			state, err := gateway.OpenState(cmd.Context(), config.State)
 			if err != nil {
 				return err
 			}
-			return errors.Join(a.verify(cmd, state, files), state.Close())
+			return errors.Join(a.verify(cmd, state, keys, files), state.Close())
 		},
 	}
 	cmd.Flags().StringArrayVar(&files, "checkpoint", nil, "a checkpoint `FILE` that was kept elsewhere; may be repeated")
-	cmd.Flags().StringVar(&key, "key", "", "the public `KEY` to trust, instead of the state's own")
+	cmd.Flags().StringArrayVar(&keys, "key", nil, "a public `KEY` to trust, instead of the state's own; may be repeated")
 	return cmd
 }
 
-func (a *app) verify(cmd *cobra.Command, state *gateway.State, files []string) error {
-	var summary ledger.Summary
-	kept, err := openCheckpoints(state.Key, files)
-	if err == nil {
-		summary, err = state.Verify(cmd.Context(), state.Key, kept...)
+func (a *app) verify(cmd *cobra.Command, state *gateway.State, keys, files []string) (err error) {
+	trusted := make([]ledger.PublicKey, len(keys))
+	for i, key := range keys {
+		if trusted[i], err = ledger.ParsePublicKey(key); err != nil {
+			return err
+		}
 	}
+	kept, err := readCheckpoints(files)
+	if err != nil {
+		return err
+	}
+	summary, err := state.Verify(cmd.Context(), trusted, kept...)
 	if flaw, ok := errors.AsType[*ledger.FlawError](err); ok {
 		if a.json {
 			err = errors.Join(err, writeJSON(cmd.OutOrStdout(), map[string]any{"verified": false, "entry": flaw.Index, "problem": flaw.Problem}))
@@ -109,7 +121,7 @@ func (a *app) verify(cmd *cobra.Command, state *gateway.State, files []string) e
 	})
 }
 
-func openCheckpoints(key ledger.PublicKey, files []string) (kept []ledger.Checkpoint, err error) {
+func readCheckpoints(files []string) (kept [][]byte, err error) {
 	for _, file := range files {
 		data, err := gateway.ReadFile("checkpoint", file)
 		if err != nil {
@@ -119,11 +131,7 @@ func openCheckpoints(key ledger.PublicKey, files []string) (kept []ledger.Checkp
 		if err != nil {
 			return nil, err
 		}
-		c, err := key.Open([]byte(strings.TrimSpace(text) + "\n"))
-		if err != nil {
-			return nil, &ledger.FlawError{Problem: fmt.Sprintf("%s does not vouch for this ledger: %v", file, err)}
-		}
-		kept = append(kept, c)
+		kept = append(kept, []byte(strings.TrimSpace(text)+"\n"))
 	}
 	return kept, nil
 }

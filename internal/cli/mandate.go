@@ -34,6 +34,8 @@ func viewMandate(chain mandate.Chain) mandateView {
 		view.Status = "revoked"
 	case errors.Is(err, mandate.ErrExpired):
 		view.Status = "expired"
+	case errors.Is(err, mandate.ErrFrozen):
+		view.Status = "frozen"
 	}
 	return view
 }
@@ -128,7 +130,7 @@ func (a *app) mandateShow() *cobra.Command {
 			if err != nil {
 				return mandateError(err)
 			}
-			open, err := state.OpenActions(cmd.Context())
+			open, err := state.OpenActions(cmd.Context(), "")
 			if err != nil {
 				return err
 			}
@@ -157,7 +159,7 @@ An action that was committed earlier cannot be recalled, and is listed.`,
 		Args:              arguments(1, 1),
 		ValidArgsFunction: a.completeMandates(),
 		RunE: a.withState(func(cmd *cobra.Command, state *gateway.State, args []string) error {
-			r, err := state.Revoke(mandate.ID(args[0]), operator(), note)
+			r, err := state.Revoke(cmd.Context(), mandate.ID(args[0]), operator(), note)
 			if errors.Is(err, store.ErrUnavailable) {
 				return fmt.Errorf("%s may NOT be revoked; try again: %w", args[0], err)
 			}

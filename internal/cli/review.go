@@ -30,7 +30,7 @@ func (a *app) reviewList() *cobra.Command {
 		Short: "List the calls that wait for review, oldest first",
 		Args:  arguments(0, 0),
 		RunE: a.withState(func(cmd *cobra.Command, state *gateway.State, _ []string) error {
-			open, err := state.OpenActions(cmd.Context())
+			open, err := state.OpenActions(cmd.Context(), "")
 			if err != nil {
 				return err
 			}
@@ -149,7 +149,7 @@ func (a *app) reviewAnswer(verb, short string, answer func(s *store.Store, id ac
 
 func (a *app) completeActions(states ...action.State) cobra.CompletionFunc {
 	return a.completeFrom(func(cmd *cobra.Command, state *gateway.State) (ids []cobra.Completion) {
-		open, _ := state.OpenActions(cmd.Context())
+		open, _ := state.OpenActions(cmd.Context(), "")
 		for _, o := range open {
 			if slices.Contains(states, o.State) {
 				ids = append(ids, cobra.CompletionWithDesc(string(o.ID), printable(string(o.Tool))))

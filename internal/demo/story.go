@@ -47,7 +47,7 @@ func (s *story) play(ctx context.Context) error {
 	s.checkBook(1)
 
 	s.heading("The mandate is revoked")
-	s.revoke()
+	s.revoke(ctx)
 	s.call(ctx, "pay", `{"customer":"globex","amount":40}`, action.MandateRevoked)
 	s.checkBook(1)
 
@@ -117,8 +117,8 @@ func (s *story) showRequest(ctx context.Context, id action.ID) {
 	}
 }
 
-func (s *story) revoke() {
-	if r, err := s.state.Revoke(s.mandate.ID, "demo", ""); s.ok(err) {
+func (s *story) revoke(ctx context.Context) {
+	if r, err := s.state.Revoke(ctx, s.mandate.ID, "demo", ""); s.ok(err) {
 		s.say("operator", "revokes %s: the cut is ledger entry %d", r.Mandate, r.Cut)
 		for _, id := range r.Cancelled {
 			s.say("proviso", "cancels the review of %s", id)
@@ -145,7 +145,7 @@ func (s *story) checkBook(want int) {
 }
 
 func (s *story) verify(ctx context.Context) {
-	if summary, err := s.state.Verify(ctx, s.state.Key); s.ok(err) {
+	if summary, err := s.state.Verify(ctx, nil); s.ok(err) {
 		s.say("auditor", "the ledger verifies: %d entries, signed, and no attempt after the cut", summary.Entries)
 	}
 }

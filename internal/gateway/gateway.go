@@ -8,12 +8,14 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"sync"
 
 	"github.com/proviso-gate/proviso/internal/core/mandate"
 	"github.com/proviso-gate/proviso/internal/core/policy"
 	"github.com/proviso-gate/proviso/internal/door/mcp"
 	"github.com/proviso-gate/proviso/internal/driver/upstream"
 	"github.com/proviso-gate/proviso/internal/engine/broker"
+	"github.com/proviso-gate/proviso/internal/engine/queue"
 )
 
 // Options are what a gateway needs besides its configuration.
@@ -31,6 +33,7 @@ type Gateway struct {
 	options Options
 	servers *upstream.Servers
 	broker  *broker.Broker
+	queue   *queue.Queue
 }
 
 // Start checks everything that it can, and only then starts the servers.
@@ -68,10 +71,11 @@ func Start(ctx context.Context, config *Config, options Options) (*Gateway, erro
 	g := &Gateway{State: state, config: config, options: options}
 	g.servers = upstream.Start(servers, options.Version, options.Log)
 	g.broker = broker.New(broker.Config{
-		Store: state.Store, Policy: rules, Servers: g.servers, Secrets: secrets,
+		Store: state.Store, Policy: rules, Servers: g.servers, Secrets: secrets, Lookups: config.Lookups(),
 		Hold: config.Review.Hold, Expires: config.Review.Expires,
 		Log: options.Log, After: options.After,
 	})
+	g.queue = queue.New(state.Store, g.broker, options.Log)
 	return g, nil
 }
 
@@ -88,8 +92,24 @@ func (g *Gateway) Stdio(ctx context.Context, token mandate.Token, in io.Reader, 
 	if err != nil {
 		return err
 	}
+	defer g.Follow(ctx)()
 	return mcp.ServeStdio(ctx, g.broker, m, in, out, g.doorOptions())
 }
+
+// work runs the queue until ctx ends or stop is called, which waits for it.
+func (g *Gateway) work(ctx context.Context, attempts bool) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	running.Go(func() { g.queue.Run(ctx, attempts, grace) })
+	return func() {
+		cancel()
+		running.Wait()
+	}
+}
+
+// Follow asks about the outcomes of actions in doubt, and sends nothing else,
+// until stop is called.
+func (g *Gateway) Follow(ctx context.Context) (stop func()) { return g.work(ctx, false) }
 
 func (g *Gateway) doorOptions() mcp.Options {
 	return mcp.Options{Version: g.options.Version, Log: g.options.Log, Hosts: g.config.Hosts, Origins: g.config.Origins}

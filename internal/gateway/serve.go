@@ -16,8 +16,9 @@ import (
 // that are cut off are recorded as uncertain.
 const grace = 10 * time.Second
 
-// Serve answers HTTP on the listener until ctx ends, then winds down.
+// Serve answers HTTP on the listener, and works the queue, until ctx ends, then winds down.
 func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
+	defer g.work(ctx, true)()
 	routes := http.NewServeMux()
 	routes.Handle("/mcp", mcp.NewHandler(g.broker, g.doorOptions()))
 	routes.HandleFunc("GET /healthz", g.health)

@@ -3,9 +3,13 @@
 package action
 
 import (
+	"crypto/sha256"
 	"encoding/base32"
 	"encoding/binary"
 	"time"
+
+	"github.com/proviso-gate/proviso/internal/core/strictjson"
+	"github.com/proviso-gate/proviso/internal/core/tool"
 )
 
 // ID names an action. IDs sort by time, which keeps the store's indexes
@@ -39,15 +43,35 @@ type State string
 
 // The states before an outcome, and those that end an action without one.
 const (
-	Pending   State = "pending"   // waits for a reviewer
-	Approved  State = "approved"  // waits for the agent to use the approval
-	Started   State = "started"   // its intent is in the ledger
-	Declined  State = "declined"  // a reviewer rejected it
-	Expired   State = "expired"   // its request ran out, which is not a rejection
-	Cancelled State = "cancelled" // its mandate was revoked, or its request overtaken
+	Queued      State = "queued"      // waits for its time, or for its next attempt
+	Pending     State = "pending"     // waits for a reviewer
+	Approved    State = "approved"    // waits for its agent, or the queue, to use the approval
+	Started     State = "started"     // its intent is in the ledger
+	Declined    State = "declined"    // a reviewer rejected it
+	Refused     State = "refused"     // it was queued, and then turned away for good
+	Expired     State = "expired"     // its time ran out, which is not a rejection
+	Cancelled   State = "cancelled"   // its mandate was revoked, or it was withdrawn or overtaken
+	Transferred State = "transferred" // another mandate took it over, as a new action
 
-	Unresolved = State(Uncertain) // until a person says what became of it
+	Done       = State(Applied)
+	Unfinished = State(Accepted)  // until the server's work is known to have ended
+	Unresolved = State(Uncertain) // until a late answer, a look-up or a person says more
 )
 
-// Waiting reports whether the action is a request that may still be sent.
-func (s State) Waiting() bool { return s == Pending || s == Approved }
+// UnderReview reports whether the action is a request that may still be sent.
+func (s State) UnderReview() bool { return s == Pending || s == Approved }
+
+// Waiting reports whether the action may still be sent, and is not being sent now.
+func (s State) Waiting() bool { return s == Queued || s.UnderReview() }
+
+// InDoubt reports whether the action was committed and has no certain outcome.
+func (s State) InDoubt() bool { return s == Started || s == Unfinished || s == Unresolved }
+
+// Fingerprint is equal for calls of one tool whose arguments have the same
+// value, however they are spelt.
+type Fingerprint [sha256.Size]byte
+
+// NewFingerprint takes the arguments as strictjson gives them.
+func NewFingerprint(name tool.Name, args map[string]any) Fingerprint {
+	return sha256.Sum256(strictjson.AppendCanonical(nil, []any{string(name), args}))
+}

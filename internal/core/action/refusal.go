@@ -13,11 +13,19 @@ const (
 	ReviewExpired     Code = "review_expired"
 	MandateRevoked    Code = "mandate_revoked"
 	MandateExpired    Code = "mandate_expired"
+	Frozen            Code = "frozen"
+	BudgetExhausted   Code = "budget_exhausted"
+	QueueFull         Code = "queue_full"
 	OutcomeUncertain  Code = "outcome_uncertain"
 	ServerUnavailable Code = "server_unavailable"
 	StateUnavailable  Code = "state_unavailable"
 	Withdrawn         Code = "withdrawn"
 )
+
+// Transient reports whether the same call could fare better later.
+func (c Code) Transient() bool {
+	return c == FactMissing || c == BudgetExhausted || c == ServerUnavailable || c == OutcomeUncertain
+}
 
 // Refusal is all that an agent learns of a call that gave it no result.
 type Refusal struct {

@@ -40,6 +40,13 @@ type Audit struct {
 	erased      int64
 	parents     map[mandate.ID]mandate.ID
 	cuts        map[mandate.ID]int64
+	frozen      map[scope]bool
+}
+
+// scope is what a freeze covers. The zero scope is everything.
+type scope struct {
+	mandate mandate.ID
+	server  string
 }
 
 // NewAudit starts an audit against checkpoints whose signatures are checked.
@@ -48,6 +55,7 @@ func NewAudit(checkpoints ...Checkpoint) *Audit {
 		checkpoints: checkpoints,
 		parents:     map[mandate.ID]mandate.ID{},
 		cuts:        map[mandate.ID]int64{},
+		frozen:      map[scope]bool{},
 	}
 }
 
@@ -100,12 +108,20 @@ func (a *Audit) payloads(e Entry, payloads []Payload) error {
 	return nil
 }
 
-// order checks that a mandate is used only between its grant and its cut.
+// order checks that a mandate is used only between its grant and its cut, and
+// not while it is frozen.
 func (a *Audit) order(e Entry) error {
 	switch e.Kind {
 	case Cut:
 		a.cuts[e.Mandate] = e.Index
+	case Freeze, Thaw:
+		a.frozen[scope{e.Mandate, e.Server}] = e.Kind == Freeze
 	case Intent:
+		if a.frozen[scope{}] || a.frozen[scope{server: e.Tool.Server()}] {
+			return flaw(e.Index, "entry %d calls %s while that is frozen", e.Index, e.Tool)
+		}
+		return a.live(e, e.Mandate)
+	case Proposal, Acceptance:
 		return a.live(e, e.Mandate)
 	case Grant:
 		if _, again := a.parents[e.Mandate]; again || e.Terms == nil {
@@ -130,6 +146,9 @@ func (a *Audit) live(e Entry, id mandate.ID) error {
 		}
 		if cut, revoked := a.cuts[id]; revoked {
 			return flaw(e.Index, "entry %d acts under %s after its cut, entry %d", e.Index, id, cut)
+		}
+		if a.frozen[scope{mandate: id}] {
+			return flaw(e.Index, "entry %d acts under %s while that is frozen", e.Index, id)
 		}
 		if id = parent; id == "" {
 			return nil

@@ -5,6 +5,8 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -36,17 +38,27 @@ func ParsePublicKey(text string) (PublicKey, error) {
 // String returns the key as a signed note's verifier key.
 func (k PublicKey) String() string { return k.text }
 
-// Open returns the checkpoint in a note, if this key signed it.
-func (k PublicKey) Open(signed []byte) (Checkpoint, error) {
-	n, err := note.Open(signed, note.VerifierList(k.verifier))
+// Name returns the part of the key that signatures name it by.
+func (k PublicKey) Name() string { return k.verifier.Name() }
+
+// Open is [OpenCheckpoint] with this key.
+func (k PublicKey) Open(signed []byte) (Checkpoint, error) { return OpenCheckpoint(signed, k) }
+
+// OpenCheckpoint returns the checkpoint in a note, if one of the keys signed it.
+func OpenCheckpoint(signed []byte, keys ...PublicKey) (Checkpoint, error) {
+	verifiers := map[string]note.Verifier{} // a key given twice would be ambiguous
+	for _, k := range keys {
+		verifiers[k.Name()] = k.verifier
+	}
+	n, err := note.Open(signed, note.VerifierList(slices.Collect(maps.Values(verifiers))...))
 	if _, other := errors.AsType[*note.UnverifiedNoteError](err); other {
-		return Checkpoint{}, fmt.Errorf("it is not signed by the key %s", k.verifier.Name())
+		return Checkpoint{}, fmt.Errorf("it is not signed by the key %s", strings.Join(slices.Sorted(maps.Keys(verifiers)), " or "))
 	}
 	if err != nil {
 		return Checkpoint{}, fmt.Errorf("it is not a valid signed checkpoint: %w", err)
 	}
 	lines := strings.Split(n.Text, "\n")
-	if len(lines) >= 4 && lines[0] == k.verifier.Name() {
+	if len(lines) >= 4 && lines[0] == n.Sigs[0].Name {
 		size, sizeErr := strconv.ParseInt(lines[1], 10, 64)
 		root, rootErr := tlog.ParseHash(lines[2])
 		if sizeErr == nil && rootErr == nil && size >= 0 {

@@ -18,41 +18,81 @@ import (
 // Kind is the event that an entry records.
 type Kind string
 
-// The kinds of entry.
+// The entries about authority.
 const (
-	Policy       Kind = "policy"       // a gateway started with a policy not seen before
-	Grant        Kind = "grant"        // a mandate was granted
-	Cut          Kind = "cut"          // a mandate was revoked, and its subtree with it
-	Refusal      Kind = "refusal"      // a call was turned away
-	Request      Kind = "request"      // an action was put to reviewers
-	Approval     Kind = "approval"     // a reviewer approved it
-	Rejection    Kind = "rejection"    // a reviewer rejected it
-	Expiry       Kind = "expiry"       // its request ran out
-	Cancellation Kind = "cancellation" // its request was withdrawn
-	Intent       Kind = "intent"       // an attempt may be sent from here on
-	Outcome      Kind = "outcome"      // how that attempt ended
-	Resolution   Kind = "resolution"   // a person's statement on an uncertain outcome
+	Policy     Kind = "policy"     // a gateway started with a policy not seen before
+	Grant      Kind = "grant"      // Mandate was granted, on Terms
+	Cut        Kind = "cut"        // Mandate was revoked, and its subtree with it
+	Freeze     Kind = "freeze"     // Mandate's subtree was paused, or Server, or with neither, everything
+	Thaw       Kind = "thaw"       // that pause ended
+	Offer      Kind = "offer"      // the open work under Mandate was offered to Successor, as ID
+	Acceptance Kind = "acceptance" // Mandate's holder accepted the offer ID
+	Incident   Kind = "incident"   // a stop of Mandate was asked for, as ID, with Owner and a next review Due
 )
 
-// Entry is one event. It holds nothing that an agent or a server wrote, beyond
-// a tool's name: that goes into payloads, which can be erased.
+// The entries about an action.
+const (
+	Proposal     Kind = "proposal"     // it was queued to run when Due; Related is the action that it takes over
+	Refusal      Kind = "refusal"      // a call was turned away
+	Request      Kind = "request"      // it was put to reviewers
+	Approval     Kind = "approval"     // a reviewer approved it
+	Rejection    Kind = "rejection"    // a reviewer rejected it
+	Expiry       Kind = "expiry"       // its time ran out
+	Cancellation Kind = "cancellation" // it was withdrawn
+	Transfer     Kind = "transfer"     // Successor took it over, as the action Related
+	Intent       Kind = "intent"       // an attempt may be sent from here on
+	Outcome      Kind = "outcome"      // how that attempt ended
+	Late         Kind = "late"         // the answer to the attempt Intent came after it was given up
+	Lookup       Kind = "lookup"       // the gateway may send the read-only Tool to learn its outcome
+	// Resolution is an outcome learnt otherwise than from the attempt's answer:
+	// By a person's statement, from the retry Related, or from the look-up Intent.
+	Resolution Kind = "resolution"
+	FollowUp   Kind = "follow_up" // Owner answers for its effect, which the action Related may have reversed
+)
+
+// The entries about the gateway itself.
+const (
+	Credential Kind = "credential" // the operator ID was given Role, or without one, removed
+	Rotation   Kind = "rotation"   // Key signs from here on
+	Erasure    Kind = "erasure"    // the payloads of Action, or of all that ended before Due, were erased
+)
+
+// Entry is one event. It holds nothing that a server wrote, and of an agent's
+// words only a tool's name and the terms of a delegation. The rest goes into
+// payloads, which can be erased.
 type Entry struct {
-	Index    int64           `json:"index"`
-	Time     time.Time       `json:"time"`
-	Kind     Kind            `json:"kind"`
-	Mandate  mandate.ID      `json:"mandate,omitzero"`
-	Terms    *mandate.Terms  `json:"terms,omitzero"`
-	Action   action.ID       `json:"action,omitzero"`
-	Tool     tool.Name       `json:"tool,omitzero"`
+	Index   int64          `json:"index"`
+	Time    time.Time      `json:"time"`
+	Kind    Kind           `json:"kind"`
+	Mandate mandate.ID     `json:"mandate,omitzero"`
+	Terms   *mandate.Terms `json:"terms,omitzero"`
+	Action  action.ID      `json:"action,omitzero"`
+	Tool    tool.Name      `json:"tool,omitzero"`
+	// State is where Action stands after this entry. An entry without one, such
+	// as the refusal of a direct call, moves no action.
+	State action.State `json:"state,omitzero"`
+
 	Verdict  *action.Verdict `json:"verdict,omitzero"`
 	Category action.Category `json:"category,omitzero"`
 	Rule     string          `json:"rule,omitzero"`
 	Policy   string          `json:"policy,omitzero"`
 	Code     action.Code     `json:"code,omitzero"`
 	Outcome  action.Outcome  `json:"outcome,omitzero"`
+	Conflict bool            `json:"conflict,omitzero"` // Outcome contradicts one recorded earlier
+	Intent   int64           `json:"intent,omitzero"`
+	Due      time.Time       `json:"due,omitzero"`
 	Expires  time.Time       `json:"expires,omitzero"`
 	Process  string          `json:"process,omitzero"` // the gateway process that may send
-	By       string          `json:"by,omitzero"`      // the operator who acted
+
+	ID        string       `json:"id,omitzero"`
+	Server    string       `json:"server,omitzero"`
+	Successor mandate.ID   `json:"successor,omitzero"`
+	Related   action.ID    `json:"related,omitzero"`
+	Role      mandate.Role `json:"role,omitzero"`
+	Key       string       `json:"key,omitzero"`
+	Owner     string       `json:"owner,omitzero"`
+	By        string       `json:"by,omitzero"` // the operator who acted, or the mandate whose holder did
+
 	// Digests binds each payload, by its name.
 	Digests map[PayloadName]string `json:"digests,omitempty"`
 }

@@ -3,6 +3,7 @@
 package mandate
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -32,7 +33,11 @@ type Terms struct {
 	Parent  ID                `json:"parent,omitzero"`
 	Tools   tool.Globs        `json:"tools"`
 	Labels  map[string]string `json:"labels,omitempty"`
-	Expires time.Time         `json:"expires,omitzero"` // zero means never
+	Expires time.Time         `json:"expires,omitzero"`  // zero means never
+	Budgets []Budget          `json:"budgets,omitempty"` // besides those of its ancestors
+	// Levels is how many levels of mandates may lie below it. Nil means as many
+	// as its parent and [MaxDepth] leave.
+	Levels *int `json:"levels,omitzero"`
 }
 
 // Mandate is a grant of terms, and its place in the tree.
@@ -52,6 +57,7 @@ func New(id ID, terms Terms, parent Chain, now time.Time) (Mandate, error) {
 		return Mandate{}, err
 	}
 	terms.Tools, terms.Labels = slices.Clone(terms.Tools), maps.Clone(terms.Labels)
+	terms.Budgets = slices.Clone(terms.Budgets)
 	m := Mandate{ID: id, Terms: terms, Root: id, Granted: now}
 	if len(parent) > 0 {
 		m.Parent = parent[0].ID
@@ -61,7 +67,7 @@ func New(id ID, terms Terms, parent Chain, now time.Time) (Mandate, error) {
 	if err := parent.Active(now); err != nil {
 		return Mandate{}, fmt.Errorf("the parent %s cannot delegate: %w", m.Parent, err)
 	}
-	if err := m.narrow(parent[0].Mandate); err != nil {
+	if err := cmp.Or(m.narrow(parent[0].Mandate), m.narrowLevels(parent[0].Mandate), m.narrowBudgets(parent)); err != nil {
 		return Mandate{}, err
 	}
 	return m, nil
@@ -93,6 +99,30 @@ func (m *Mandate) narrow(parent Mandate) error {
 	return nil
 }
 
+func (m *Mandate) narrowLevels(parent Mandate) error {
+	switch {
+	case parent.Levels == nil:
+	case *parent.Levels == 0:
+		return fmt.Errorf("%s may not delegate: it allows no level below it", parent.ID)
+	case m.Levels == nil:
+		m.Levels = new(*parent.Levels - 1)
+	case *m.Levels >= *parent.Levels:
+		return fmt.Errorf("a child can only narrow its parent: it may allow at most %d levels below it", *parent.Levels-1)
+	}
+	return nil
+}
+
+func (m *Mandate) narrowBudgets(ancestors Chain) error {
+	for _, ancestor := range ancestors {
+		for _, outer := range ancestor.Budgets {
+			if i := slices.IndexFunc(m.Budgets, func(b Budget) bool { return b.widens(outer) }); i >= 0 {
+				return fmt.Errorf("a child can only narrow its parent: %s is more than %s", m.Budgets[i], outer)
+			}
+		}
+	}
+	return nil
+}
+
 func (t Terms) check(now time.Time) error {
 	switch {
 	case strings.TrimSpace(t.Name) == "" || !plain(t.Name):
@@ -103,10 +133,19 @@ func (t Terms) check(now time.Time) error {
 		return fmt.Errorf("a mandate may have at most %d tool globs", MaxGlobs)
 	case len(t.Labels) > MaxLabels:
 		return fmt.Errorf("a mandate may have at most %d labels", MaxLabels)
+	case len(t.Budgets) > MaxBudgets:
+		return fmt.Errorf("a mandate may have at most %d budgets", MaxBudgets)
+	case t.Levels != nil && (*t.Levels < 0 || *t.Levels > MaxDepth):
+		return fmt.Errorf("a mandate may allow from 0 to %d levels below it", MaxDepth)
 	case !t.Expires.IsZero() && !t.Expires.After(now):
 		return errors.New("the mandate would have expired already: give a time in the future")
 	case t.Expires.UTC().Year() > 9999:
 		return errors.New("the expiry is too far away: leave it out for a mandate that never expires")
+	}
+	for _, b := range t.Budgets {
+		if err := b.check(); err != nil {
+			return err
+		}
 	}
 	for key, value := range t.Labels {
 		if key == "" || !plain(key) || !plain(value) {

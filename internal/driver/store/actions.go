@@ -1,12 +1,11 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/proviso-gate/proviso/internal/core/action"
 	"github.com/proviso-gate/proviso/internal/core/ledger"
@@ -14,42 +13,63 @@ import (
 	"github.com/proviso-gate/proviso/internal/core/tool"
 )
 
-// ErrNoAction means that no action of that ID reached a reviewer or a server.
+// ErrNoAction means that no action of that ID was queued, reviewed or sent.
 var ErrNoAction = errors.New("no such action")
 
 // Action is where an action stands. The ledger has how it got there.
 type Action struct {
-	ID      action.ID    `json:"action"`
-	Mandate mandate.ID   `json:"mandate"`
-	Tool    tool.Name    `json:"tool"`
-	State   action.State `json:"state"`
-	Code    action.Code  `json:"code,omitzero"`    // why it was cancelled
-	Expires time.Time    `json:"expires,omitzero"` // of its request, if it had one
-
-	binding []byte
-	process string
+	ID        action.ID    `json:"action"`
+	Mandate   mandate.ID   `json:"mandate"`
+	Tool      tool.Name    `json:"tool"`
+	State     action.State `json:"state"`
+	Code      action.Code  `json:"code,omitzero"` // why it was last turned away
+	Attempts  int          `json:"attempts,omitzero"`
+	Due       time.Time    `json:"due,omitzero"` // of its next attempt, or the next question about its outcome
+	Expires   time.Time    `json:"expires,omitzero"`
+	Successor action.ID    `json:"successor,omitzero"` // if it was transferred
+	// Awaited is set while the outcome may yet be learnt without a person.
+	Awaited bool `json:"awaited,omitzero"`
 }
 
-const (
-	selectActions = `SELECT id, mandate, tool, state, code, coalesce(expires, 0), binding, coalesce(process, '') FROM actions `
-	selectOpen    = selectActions + `WHERE call IS NOT NULL `
-)
+// view shows what a sweep would record, so that no reader depends on one.
+func (s *Store) view(r *row) Action {
+	now := s.now()
+	switch {
+	case r.state.Waiting() && r.lapsed(now):
+		r.end(action.Expired, "", now)
+	case r.state == action.Started && s.gone(r.process):
+		r.state = action.Unresolved
+	}
+	return Action{
+		ID: r.id, Mandate: r.mandate, Tool: r.tool, State: r.state, Code: r.code, Attempts: r.attempts,
+		Due: r.due.time(), Expires: r.expires.time(), Successor: r.successor,
+		Awaited: r.state.InDoubt() && (r.task != "" || r.is(probed) || !s.gone(r.process)),
+	}
+}
+
+// gone reports whether no such process is left to send or to hear anything.
+func (s *Store) gone(process string) bool {
+	return process == "" || process != s.process && !s.db.Alive(process)
+}
 
 // Action returns one action, or [ErrNoAction].
 func (s *Store) Action(ctx context.Context, id action.ID) (a Action, err error) {
-	err = s.read(ctx, func(q *session) (err error) {
-		a, err = q.action(id)
+	err = s.read(ctx, func(q *session) error {
+		r, err := q.load(id)
+		if err == nil {
+			a = s.view(r)
+		}
 		return err
 	})
-	return s.current(a), err
+	return a, err
 }
 
-// OpenActions returns, oldest first, the actions that wait for a reviewer or
-// for their agent, are under way, or have an unresolved outcome.
-func (s *Store) OpenActions(ctx context.Context) (open []Action, err error) {
+// OpenActions returns, oldest first, the actions that wait or are in doubt:
+// those of a mandate's subtree, or all of them if id is empty.
+func (s *Store) OpenActions(ctx context.Context, id mandate.ID) (open []Action, err error) {
 	err = s.read(ctx, func(q *session) error {
-		for _, a := range q.actions(selectOpen) {
-			if a = s.current(a); a.State != action.Declined && a.State != action.Expired {
+		for _, r := range q.open(id) {
+			if a := s.view(r); a.State.Waiting() || a.State.InDoubt() {
 				open = append(open, a)
 			}
 		}
@@ -58,108 +78,99 @@ func (s *Store) OpenActions(ctx context.Context) (open []Action, err error) {
 	return open, err
 }
 
-// current shows what a sweep would record, so that no reader depends on one.
-func (s *Store) current(a Action) Action {
-	switch {
-	case a.State.Waiting() && a.lapsed(s.now()):
-		a.State = action.Expired
-	case s.orphaned(a):
-		a.State = action.Unresolved
+const subtree = `WITH RECURSIVE subtree (id) AS (
+	SELECT id FROM mandates WHERE id = $1
+	UNION SELECT child.id FROM mandates child JOIN subtree ON child.parent = subtree.id) `
+
+// The expiry is never negative; naming it leads the planner to the index.
+const selectOpen = selectRows + `WHERE` + isOpen + `AND expires >= 0 `
+
+func (q *session) open(id mandate.ID) []*row {
+	if id == "" {
+		return q.rows(selectOpen)
 	}
-	return a
+	return q.rows(subtree+selectOpen+`AND mandate IN (SELECT id FROM subtree)`, string(id))
 }
 
-// lapsed reports whether the action's request, and any answer to it, has run out.
-func (a Action) lapsed(now time.Time) bool {
-	return (a.State.Waiting() || a.State == action.Declined) && !now.Before(a.Expires)
-}
-
-// orphaned reports whether nobody is left to settle the action.
-func (s *Store) orphaned(a Action) bool {
-	return a.State == action.Started && a.process != s.process && !s.db.Alive(a.process)
-}
-
-func (q *session) action(id action.ID) (Action, error) {
-	found := q.actions(selectActions+`WHERE id = $1`, string(id))
-	if len(found) == 0 {
-		return Action{}, fmt.Errorf("%w: %.80q", ErrNoAction, id)
+// Answer returns the server's own answer to an action, as it was recorded: the
+// latest that was not a look-up's. It is empty if there is none, or it was erased.
+func (s *Store) Answer(ctx context.Context, id action.ID) (answer action.Answer, err error) {
+	history, err := s.History(ctx, id)
+	var last ledger.Entry
+	for _, e := range history {
+		if e.Kind == ledger.Outcome || e.Kind == ledger.Late {
+			last = e
+		}
 	}
-	return found[0], nil
+	if err != nil || last.Kind == "" {
+		return answer, err
+	}
+	payloads, err := s.Payloads(ctx, last)
+	return action.Answer{Outcome: last.Outcome, Result: payloads[ledger.Result], Error: payloads[ledger.Error]}, err
 }
 
-func (q *session) actions(query string, params ...any) (found []Action) {
-	var a Action
-	var expires int64
-	q.each(query, params, []any{&a.ID, &a.Mandate, &a.Tool, &a.State, &a.Code, &expires, &a.binding, &a.process}, func() {
-		a.Expires = fromMicros(expires)
-		found = append(found, a)
-	})
-	// Sorted here: an ORDER BY would tempt the planner to scan every action there ever was.
-	slices.SortFunc(found, func(a, b Action) int { return cmp.Compare(a.ID, b.ID) })
-	return found
+// arguments returns an action's arguments as its latest entry has them.
+func (q *session) arguments(r *row) (jsontext.Value, error) {
+	var encoded []byte
+	q.row(`SELECT entry FROM ledger WHERE idx = $1`, args{max(r.proposal, r.intent)}, &encoded)
+	e, err := ledger.Decode(encoded)
+	if err != nil {
+		return nil, err
+	}
+	payloads, err := q.checkedPayloads(e)
+	if err == nil && payloads[ledger.Args] == nil {
+		err = errors.New("its arguments were erased")
+	}
+	return payloads[ledger.Args], err
 }
 
-// entry starts a ledger entry about the action.
-func (a Action) entry(kind ledger.Kind) ledger.Entry {
-	return ledger.Entry{Kind: kind, Mandate: a.Mandate, Action: a.ID, Tool: a.Tool}
-}
-
-// end gives an action its last state, after which it bears on no other call.
-func (t *tx) end(a Action, state action.State, code action.Code) {
-	t.exec(`UPDATE actions SET state = $2, code = $3, call = NULL, binding = NULL WHERE id = $1`,
-		string(a.ID), string(state), string(code))
-}
-
-func (t *tx) cancel(a Action, code action.Code, why string) {
-	e := a.entry(ledger.Cancellation)
-	e.Code = code
-	t.append(e, sealNote(why))
-	t.end(a, action.Cancelled, code)
+func (t *tx) cancel(r *row, code action.Code, why string) {
+	r.end(action.Cancelled, code, t.now)
+	t.record(r, ledger.Entry{Kind: ledger.Cancellation, Code: code}, sealNote(why))
 }
 
 // refresh records what has happened to an open action without anyone saying
-// so: its request ran out, or its process died. A rejection that has run out
-// is reported as expired, and stays declined on record.
-func (t *tx) refresh(a *Action) {
+// so: its time ran out, or its process died.
+func (t *tx) refresh(r *row) {
 	switch {
-	case a.lapsed(t.now) && a.State == action.Declined:
-		t.end(*a, action.Declined, "")
-		a.State = action.Expired
-	case a.lapsed(t.now):
-		t.append(a.entry(ledger.Expiry))
-		t.end(*a, action.Expired, "")
-		a.State = action.Expired
-	case t.orphaned(*a):
-		t.settle(*a, action.Uncertain, sealNote("the gateway process ended before it recorded an outcome"))
-		a.State = action.Unresolved
+	case r.lapsed(t.now) && r.state.Waiting():
+		r.end(action.Expired, "", t.now)
+		t.record(r, ledger.Entry{Kind: ledger.Expiry})
+	case r.lapsed(t.now): // it is over, and holds back the identical call no longer
+		r.call = nil
+		t.save(r)
+	case r.state == action.Started && t.gone(r.process):
+		t.settle(r, action.Answer{Outcome: action.Uncertain}, sealNote("the gateway process ended before it recorded an outcome"))
 	}
 }
 
-// Sweep records the requests that ran out and the attempts whose process died.
-// No guarantee rests on it: it only keeps the ledger up to date.
+// Sweep records what ran out, what a dead process left, and what a revocation
+// that was cut short left. No guarantee rests on it.
 func (s *Store) Sweep(ctx context.Context) error {
 	var due []action.ID
+	var uncleared []mandate.ID
 	err := s.read(ctx, func(q *session) error {
 		now := s.now()
-		for _, a := range q.actions(selectOpen) {
-			if a.lapsed(now) || s.orphaned(a) {
-				due = append(due, a.ID)
+		for _, r := range q.rows(selectOpen+`AND (expires BETWEEN 1 AND $1 OR process NOT IN ('', $2))`, int64(at(now)), s.process) {
+			if r.lapsed(now) || r.state == action.Started && s.gone(r.process) {
+				due = append(due, r.id)
 			}
 		}
+		var id mandate.ID
+		q.each(`SELECT id FROM mandates WHERE cut IS NOT NULL AND NOT cleared`, nil, []any{&id}, func() { uncleared = append(uncleared, id) })
 		return nil
 	})
-	for ids := range slices.Chunk(due, maxBatch) {
-		if err != nil {
-			break
-		}
-		err = s.write(func(t *tx) error {
-			for _, id := range ids {
-				if a, err := t.action(id); err == nil {
-					t.refresh(&a)
-				}
-			}
-			return nil
-		})
+	for _, id := range uncleared {
+		err = errors.Join(err, s.clear(ctx, &Revocation{Mandate: id}))
 	}
-	return err
+	return errors.Join(err, s.update(due, (*tx).refresh))
+}
+
+// update changes each of some actions, as it stands at its turn.
+func (s *Store) update(ids []action.ID, change func(*tx, *row)) error {
+	return writeEach(s, ids, func(t *tx, id action.ID) {
+		if r, err := t.load(id); err == nil {
+			change(t, r)
+		}
+	})
 }

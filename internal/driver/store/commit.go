@@ -2,11 +2,9 @@ package store
 
 import (
 	"bytes"
-	"crypto/rand"
+	"cmp"
 	"crypto/sha256"
 	"errors"
-	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -22,18 +20,18 @@ import (
 // MaxRefusedArgs is the most bytes of a refused call's arguments that are kept.
 const MaxRefusedArgs = 256 << 10
 
-// CallID is equal for identical calls in one mandate tree.
-type CallID [sha256.Size]byte
-
 // Proposal is a decided action, with what the decision took to be true.
 type Proposal struct {
-	Action     action.ID // for the action, unless it joins a request
-	Joined     action.ID // the request that the caller has been waiting on, if any
-	Mandate    *mandate.Mandate
-	Tool       tool.Name
-	Args       jsontext.Value
-	Call       CallID // zero if the arguments could not be read
-	Idempotent bool
+	Action      action.ID // for the action, unless it joins a request
+	Queued      bool      // Action is in the queue already
+	Joined      action.ID // the request that a direct caller has been waiting on, if any
+	Mandate     *mandate.Mandate
+	Tool        tool.Name
+	Args        jsontext.Value
+	Values      map[string]any     // Args, parsed
+	Fingerprint action.Fingerprint // zero if the arguments could not be read
+	Idempotent  bool
+	Probed      bool // the tool has a look-up that can settle it
 
 	Policy  string // its version
 	Grounds action.Grounds
@@ -55,36 +53,13 @@ type Ruling struct {
 	Action action.ID
 	Permit *Permit
 	Code   action.Code // it is refused
+	Detail string      // more about Code, which the agent may be told
 	Wait   bool        // it is part of Action, which a reviewer or another caller will move on
 	Stale  bool        // the facts changed since it was decided: decide again
 }
 
-// Permit lets one attempt be sent. Only a durable intent makes one.
-type Permit struct {
-	action action.ID
-	args   jsontext.Value
-	used   atomic.Bool
-}
-
-// Action returns the action that the permit is for.
-func (p *Permit) Action() action.ID { return p.action }
-
-// Use returns the arguments that were judged, the first time that it is called.
-func (p *Permit) Use() (arguments jsontext.Value, ok bool) {
-	if p.action == "" || p.used.Swap(true) {
-		return nil, false
-	}
-	return p.args, true
-}
-
 // ErrWithdrawn means that the caller had gone by the time of the commit.
 var ErrWithdrawn = errors.New("the call was withdrawn")
-
-// Enlist lets this process commit actions. Call it once, before any other use.
-func (s *Store) Enlist() error {
-	s.process = strings.ToLower(rand.Text()[:16])
-	return s.db.Enlist(s.process)
-}
 
 // Commit checks that all which a proposal rests on still holds, and records
 // what becomes of it: an intent, a request for review, or a refusal.
@@ -118,132 +93,192 @@ type commit struct {
 	*Proposal
 	tx            *tx
 	args, grounds payload
+
+	own *row      // the action that it continues: its place in the queue, or the request that it joins
+	key action.ID // the idempotency key of the direct call that it retries
 }
 
 func (c *commit) rule() Ruling {
-	// Another caller may have used the approval that this one woke for.
-	if c.Joined != "" {
-		if a, err := c.tx.action(c.Joined); err == nil && (!a.State.Waiting() || a.lapsed(c.tx.now)) {
-			return Ruling{Action: a.ID, Wait: true}
-		}
+	if id, moved := c.movedOn(); moved {
+		return Ruling{Action: id, Wait: true}
 	}
-
 	// Read here and nowhere earlier: this is what orders an action against a cut.
-	switch err := c.tx.chain(c.Mandate.ID).Active(c.tx.now); {
-	case errors.Is(err, mandate.ErrExpired):
-		return c.refuse(c.Action, action.MandateExpired)
-	case err != nil:
-		return c.refuse(c.Action, action.MandateRevoked)
+	chain := c.tx.chain(c.Mandate.ID)
+	if code := c.tx.barred(chain, c.Tool); code != "" {
+		return c.refuse(c.Action, code, "")
 	}
-
-	request, ruling, settled := c.identical()
-	if settled {
+	if ruling, settled := c.identical(); settled {
 		return ruling
 	}
-
 	if c.Grounds.Verdict == action.Deny {
 		// A look-up that is merely due again costs no approval.
-		if request != nil && c.Code == action.Denied {
-			c.tx.cancel(*request, action.Denied, "the same call was denied when it was decided again")
+		if c.own != nil && !c.Queued && c.Code == action.Denied {
+			c.tx.cancel(c.own, action.Denied, "the same call was denied when it was decided again")
 		}
-		return c.refuse(c.Action, c.Code)
+		return c.refuse(c.Action, c.Code, "")
 	}
 	if len(c.Subjects) > 0 && c.Select(c.tx.observations(c.Mandate.Root, c.Subjects), c.tx.now) != c.Facts {
 		return Ruling{Stale: true}
 	}
-	if c.Grounds.Verdict == action.Allow {
-		// It takes over a waiting request, or that could be approved and run as well.
-		return c.start(request)
+	// One payment counts once towards a sum, however many attempts it takes.
+	bill, code, detail := c.tx.price(chain, c.Tool, c.Values, c.own == nil || !c.own.is(sent))
+	if code != "" {
+		return c.refuse(c.Action, code, detail)
 	}
 
-	if request != nil && !bytes.Equal(request.binding, c.binding()) {
-		c.tx.cancel(*request, action.ReviewPending, "the facts or the policy changed, so a new request takes its place")
-		request = nil
-	}
-	switch {
-	case request == nil:
+	switch reviewed := c.own != nil && c.own.state.UnderReview() && bytes.Equal(c.own.binding, c.binding()); {
+	case c.Grounds.Verdict == action.Allow:
+		// It takes over a waiting request, or that could be approved and run as well.
+		return c.start(bill)
+	case !reviewed:
 		return c.request()
-	case request.State == action.Approved:
-		return c.start(request)
+	case c.own.state == action.Approved:
+		return c.start(bill)
 	}
-	return Ruling{Action: request.ID, Wait: true}
+	return Ruling{Action: c.own.id, Wait: true}
 }
 
-// identical looks at the open actions for the same call. One of them may
-// settle the matter. If none does, it returns this mandate's waiting request.
-func (c *commit) identical() (request *Action, ruling Ruling, settled bool) {
-	// This process's own unreviewed attempts have no bearing, and may be many.
-	const query = selectActions + `WHERE call = $1 AND (process IS NULL OR process <> $2 OR request IS NOT NULL)`
-	for _, a := range c.tx.actions(query, c.Call[:], c.tx.process) {
-		c.tx.refresh(&a)
-		own := a.Mandate == c.Mandate.ID
+// movedOn reports whether another caller or worker got there first. That is
+// all the claiming that the queue needs.
+func (c *commit) movedOn() (action.ID, bool) {
+	id := c.Joined
+	if c.Queued {
+		id = c.Action
+	}
+	if id == "" {
+		return "", false
+	}
+	r, err := c.tx.load(id)
+	if err != nil {
+		return id, true
+	}
+	if c.tx.refresh(r); c.Queued {
+		c.own = r
+		return id, !r.state.Waiting() || r.due == 0 || r.due > at(c.tx.now)
+	}
+	return id, !r.state.Waiting()
+}
+
+// barred says why a mandate may not call a tool just now, or nothing if it may.
+func (t *tx) barred(chain mandate.Chain, name tool.Name) action.Code {
+	var frozen bool
+	switch err := chain.Active(t.now); {
+	case errors.Is(err, mandate.ErrExpired):
+		return action.MandateExpired
+	case errors.Is(err, mandate.ErrFrozen):
+		return action.Frozen
+	case err != nil:
+		return action.MandateRevoked
+	case t.row(selectFrozen, args{name.Server()}, &frozen):
+		return action.Frozen
+	}
+	return ""
+}
+
+const selectIdentical = selectRows + `WHERE call = $1 AND` + isOpen +
+	`AND (proposal = 0 OR state NOT IN ('queued', 'pending', 'approved')) `
+
+// identical looks at the other actions for the same call, one of which may
+// settle the matter.
+func (c *commit) identical() (ruling Ruling, settled bool) {
+	// This process's own attempts bear on nothing unless they were reviewed, and may be many.
+	const query = selectIdentical + `AND (process <> $2 OR request <> 0 OR state <> 'started')`
+	for _, r := range c.tx.rows(query, callID(c.Mandate, c.Fingerprint), c.tx.process) {
+		if c.tx.refresh(r); r.call == nil {
+			continue
+		}
+		direct := !c.Queued && r.proposal == 0
+		// Whoever made it has not heard the outcome, even where the gateway has.
+		unheard := r.state == action.Unresolved || r.state == action.Done || r.state == action.Unfinished && r.task != ""
 		switch {
-		case a.State == action.Unresolved && !c.Idempotent:
-			return nil, c.refuse(a.ID, action.OutcomeUncertain), true
-		case a.State == action.Declined:
-			return nil, c.refuse(a.ID, action.ReviewRejected), true
-		case a.State == action.Started && own && !a.Expires.IsZero():
-			return nil, Ruling{Action: a.ID, Wait: true}, true
-		case a.State.Waiting() && own:
-			request = &a
+		case unheard && !c.Idempotent && r.state == action.Done:
+			return c.refuse(r.id, action.OutcomeUncertain, "It has since been learnt that the first call did take effect."), true
+		case unheard && !c.Idempotent:
+			return c.refuse(r.id, action.OutcomeUncertain, ""), true
+		case unheard && direct:
+			c.key = r.key
+		case r.state == action.Declined:
+			return c.refuse(r.id, action.ReviewRejected, ""), true
+		case !direct || r.mandate != c.Mandate.ID:
+		case r.state == action.Started && r.request != 0:
+			return Ruling{Action: r.id, Wait: true}, true
+		case r.state.UnderReview():
+			c.own = r
 		}
 	}
-	return request, Ruling{}, false
+	return Ruling{}, false
 }
 
 // binding is what an approval covers besides the mandate and the call.
 func (c *commit) binding() []byte { return append([]byte(c.Policy), c.Facts[:]...) }
 
-func (c *commit) entry(kind ledger.Kind, id action.ID) ledger.Entry {
-	return ledger.Entry{
-		Kind: kind, Mandate: c.Mandate.ID, Action: id, Tool: c.Tool,
-		Verdict: &c.Grounds.Verdict, Category: c.Grounds.Category, Rule: c.Grounds.Rule, Policy: c.Policy,
-	}
+func (c *commit) entry(kind ledger.Kind) ledger.Entry {
+	return ledger.Entry{Kind: kind, Verdict: &c.Grounds.Verdict, Category: c.Grounds.Category, Rule: c.Grounds.Rule, Policy: c.Policy}
 }
 
-func (c *commit) refuse(id action.ID, code action.Code) Ruling {
-	e, arguments := c.entry(ledger.Refusal, id), c.args
-	e.Code = code
-	if code != c.Code { // the policy's verdict is in the grounds, but is not why
+// row returns the action that the proposal continues, or else a new one.
+func (c *commit) row() *row {
+	if c.own != nil {
+		return c.own
+	}
+	return &row{id: c.Action, mandate: c.Mandate.ID, tool: c.Tool, call: callID(c.Mandate, c.Fingerprint)}
+}
+
+func (c *commit) refuse(id action.ID, code action.Code, detail string) Ruling {
+	e := c.entry(ledger.Refusal)
+	if e.Code = code; code != c.Code { // the policy's verdict is in the grounds, but is not why
 		e.Verdict, e.Category, e.Rule = new(action.Deny), "", ""
 	}
-	if len(arguments.Data) > MaxRefusedArgs {
-		arguments = payload{}
+	if c.Queued {
+		c.tx.turnAway(c.own, e, c.grounds, sealNote(detail))
+		return Ruling{Action: c.Action, Code: code, Detail: detail}
 	}
-	c.tx.append(e, arguments, c.grounds)
-	return Ruling{Action: id, Code: code}
+	e.Mandate, e.Action, e.Tool = c.Mandate.ID, id, c.Tool
+	c.tx.append(e, refusedArgs(c.args), c.grounds, sealNote(detail))
+	return Ruling{Action: id, Code: code, Detail: detail}
+}
+
+func refusedArgs(p payload) payload {
+	if len(p.Data) > MaxRefusedArgs {
+		return payload{}
+	}
+	return p
 }
 
 func (c *commit) request() Ruling {
-	e := c.entry(ledger.Request, c.Action)
-	e.Expires = c.tx.now.Add(c.Review)
-	if until := c.Mandate.Expires; !until.IsZero() && until.Before(e.Expires) {
-		e.Expires = until
+	if c.own != nil && !c.Queued {
+		c.tx.cancel(c.own, action.ReviewPending, "the facts or the policy changed, so a new request takes its place")
+		c.own = nil
 	}
-	index := c.tx.append(e, c.args, c.grounds)
-	c.tx.exec(`INSERT INTO actions (id, mandate, tool, state, call, binding, request, expires)
-		VALUES ($1, $2, $3, 'pending', $4, $5, $6, $7)`,
-		string(c.Action), string(c.Mandate.ID), string(c.Tool), c.Call[:], c.binding(), index, e.Expires.UnixMicro())
-	return Ruling{Action: c.Action, Wait: true}
+	r := c.row()
+	r.state, r.code, r.due = action.Pending, "", 0
+	r.request, r.binding = c.tx.tree.Size(), c.binding()
+	r.expires = at(c.tx.now.Add(c.Review))
+	for _, sooner := range []instant{at(c.Mandate.Expires), r.deadline} {
+		r.expires = min(r.expires, cmp.Or(sooner, r.expires))
+	}
+	e := c.entry(ledger.Request)
+	e.Expires = r.expires.time()
+	c.tx.record(r, e, c.args, c.grounds)
+	return Ruling{Action: r.id, Wait: true}
 }
 
 // start appends the intent. If there is a request, this is its one attempt.
-func (c *commit) start(request *Action) Ruling {
-	id := c.Action
-	if request != nil {
-		id = request.ID
-	}
-	e := c.entry(ledger.Intent, id)
-	e.Process = c.tx.process
-	index := c.tx.append(e, c.args, c.grounds)
-	if request != nil {
-		c.tx.exec(`UPDATE actions SET state = 'started', process = $2, intent = $3, intent_at = $4 WHERE id = $1`,
-			string(id), c.tx.process, index, c.tx.now.UnixMicro())
-	} else {
-		c.tx.exec(`INSERT INTO actions (id, mandate, tool, state, call, process, intent, intent_at)
-			VALUES ($1, $2, $3, 'started', $4, $5, $6, $7)`,
-			string(id), string(c.Mandate.ID), string(c.Tool), c.Call[:], c.tx.process, index, c.tx.now.UnixMicro())
-	}
-	c.tx.spend(id, c.Spends)
-	return Ruling{Action: id, Permit: &Permit{action: id, args: c.Args}}
+func (c *commit) start(bill []charge) Ruling {
+	r := c.row()
+	r.state, r.code, r.binding, r.expires, r.due = action.Started, "", nil, 0, 0
+	r.process, r.intent, r.intentAt = c.tx.process, c.tx.tree.Size(), at(c.tx.now)
+	r.key = cmp.Or(r.key, c.key, r.id)
+	r.attempts++
+	r.set(idempotent, c.Idempotent)
+	r.set(probed, c.Probed)
+	r.set(spending, len(c.Spends) > 0)
+	r.set(charged, len(bill) > 0)
+
+	e := c.entry(ledger.Intent)
+	e.Process = r.process
+	c.tx.record(r, e, c.args, c.grounds)
+	c.tx.spend(r.intent, c.Spends)
+	c.tx.charge(r.intent, bill)
+	return Ruling{Action: r.id, Permit: &Permit{Action: r.id, Intent: r.intent, Key: string(r.key), args: c.Args, issued: c.tx.began}}
 }

@@ -29,10 +29,10 @@ func (q *session) observations(root mandate.ID, subjects []fact.Subject) (found 
 		var o fact.Observation
 		var known bool
 		var values []byte
-		var at int64
+		var committed instant
 		q.each(query, args{subjectID(subject), subjectID(unknown), string(root)},
-			[]any{&known, &o.Tool, &o.Shape, &values, &o.Problem, &o.Index, &at, &o.Spent}, func() {
-				o.Subject, o.Values, o.At = subject, values, fromMicros(at)
+			[]any{&known, &o.Tool, &o.Shape, &values, &o.Problem, &o.Index, &committed, &o.Spent}, func() {
+				o.Subject, o.Values, o.At = subject, values, committed.time()
 				if !known {
 					o.Subject = unknown
 				}
@@ -50,40 +50,42 @@ func subjectID(s fact.Subject) []byte {
 
 // observe keeps what a look-up found, unless one that was committed later has
 // answered already. A slow old answer must not replace a quick new one.
-func (t *tx) observe(lookup Action, observed []fact.Observation) {
+func (t *tx) observe(lookup *row, observed []fact.Observation) {
 	for _, o := range observed {
 		var values any
 		if o.Values != nil {
 			values = []byte(o.Values)
 		}
 		t.exec(`INSERT INTO observations (subject, root, tool, shape, fields, problem, intent, intent_at)
-			SELECT $2, $3, tool, $4, $5, $6, intent, intent_at FROM actions WHERE id = $1
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
 			ON CONFLICT (subject, root, tool) DO UPDATE SET shape = excluded.shape, fields = excluded.fields,
 				problem = excluded.problem, intent = excluded.intent, intent_at = excluded.intent_at
-			WHERE excluded.intent > observations.intent`,
-			string(lookup.ID), subjectID(o.Subject), string(t.mandate(lookup.Mandate).Root), o.Shape, values, o.Problem)
+			WHERE excluded.intent >= observations.intent`,
+			subjectID(o.Subject), string(t.mandate(lookup.mandate).Root), string(lookup.tool),
+			o.Shape, values, o.Problem, lookup.intent, int64(lookup.intentAt))
 	}
 }
 
-func (t *tx) spend(id action.ID, subjects []fact.Subject) {
+func (t *tx) spend(intent int64, subjects []fact.Subject) {
 	for _, subject := range subjects {
-		t.exec(`INSERT INTO spends (subject, action) VALUES ($1, $2) ON CONFLICT DO NOTHING`, subjectID(subject), string(id))
+		t.exec(`INSERT INTO spends (subject, intent) VALUES ($1, $2) ON CONFLICT DO NOTHING`, subjectID(subject), intent)
 	}
 }
 
-// settleSpends ends an action's spending at its outcome's index.
-func (t *tx) settleSpends(id action.ID, outcome action.Outcome, index int64) {
+// settleSpends ends an attempt's spending at the ledger's present size, or
+// undoes it if the attempt was not sent.
+func (t *tx) settleSpends(intent int64, outcome action.Outcome) {
 	var subjects [][]byte
 	var subject []byte
-	t.each(`SELECT subject FROM spends WHERE action = $1 AND outcome IS NULL`, args{string(id)}, []any{&subject},
+	t.each(`SELECT subject FROM spends WHERE intent = $1 AND outcome IS NULL`, args{intent}, []any{&subject},
 		func() { subjects = append(subjects, subject) })
 	for _, subject := range subjects {
 		if outcome == action.NotSent {
-			t.exec(`DELETE FROM spends WHERE subject = $1 AND action = $2`, subject, string(id))
+			t.exec(`DELETE FROM spends WHERE subject = $1 AND intent = $2`, subject, intent)
 			continue
 		}
 		// The spender that ended last covers all that ended before it.
 		t.exec(`DELETE FROM spends WHERE subject = $1 AND outcome IS NOT NULL`, subject)
-		t.exec(`UPDATE spends SET outcome = $3 WHERE subject = $1 AND action = $2`, subject, string(id), index)
+		t.exec(`UPDATE spends SET outcome = $3 WHERE subject = $1 AND intent = $2`, subject, intent, t.tree.Size())
 	}
 }

@@ -1,8 +1,6 @@
 package store_test
 
 import (
-	"crypto/ed25519"
-	"crypto/sha256"
 	"database/sql"
 	"math/rand/v2"
 	"sync/atomic"
@@ -10,9 +8,10 @@ import (
 	"time"
 
 	"github.com/proviso-gate/proviso/internal/core/action"
-	"github.com/proviso-gate/proviso/internal/core/ledger"
 	"github.com/proviso-gate/proviso/internal/core/mandate"
+	"github.com/proviso-gate/proviso/internal/core/strictjson"
 	"github.com/proviso-gate/proviso/internal/core/tool"
+	"github.com/proviso-gate/proviso/internal/driver/keys"
 	"github.com/proviso-gate/proviso/internal/driver/store"
 	"github.com/proviso-gate/proviso/internal/driver/store/sqlite"
 )
@@ -22,18 +21,20 @@ import (
 type world struct {
 	testing.TB
 	dir   string
-	key   *ledger.Key
+	keys  keys.Ring
 	ahead atomic.Int64
 }
 
 func newWorld(t testing.TB) *world {
-	return &world{TB: t, dir: t.TempDir(), key: must(ledger.NewKey(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))))}
+	w := &world{TB: t, dir: t.TempDir(), keys: keys.Ring(t.TempDir())}
+	w.ok(w.keys.Create())
+	return w
 }
 
 func (w *world) now() time.Time { return time.Now().Add(time.Duration(w.ahead.Load())) }
 
 func (w *world) open() *store.Store {
-	s := store.Open(must(sqlite.Open(w.Context(), w.dir)), w.key, w.now)
+	s := store.Open(must(sqlite.Open(w.Context(), w.dir)), w.keys, w.now)
 	w.Cleanup(func() { w.ok(s.Close()) })
 	w.ok(s.Enlist())
 	return s
@@ -74,9 +75,10 @@ func must[T any](value T, err error) T {
 }
 
 func propose(m *mandate.Mandate, verdict action.Verdict, args string) *store.Proposal {
+	values := must(strictjson.ParseObject([]byte(args)))
 	return &store.Proposal{
 		Action: action.NewID(time.Now(), rand.Uint64()), Mandate: m, Tool: "bank/pay",
-		Args: []byte(args), Call: sha256.Sum256([]byte(string(m.Root) + args)),
+		Args: []byte(args), Values: values, Fingerprint: action.NewFingerprint("bank/pay", values),
 		Policy: "v1", Grounds: action.Grounds{Decision: action.Decision{Verdict: verdict}},
 		Review: time.Hour, Withdrawn: func() bool { return false },
 	}
@@ -88,7 +90,7 @@ var applied = action.Answer{Outcome: action.Applied, Result: []byte(`{"content":
 func pay(s *store.Store, m *mandate.Mandate, args string) (store.Ruling, error) {
 	ruling, err := s.Commit(propose(m, action.Allow, args))
 	if ruling.Permit != nil {
-		err = s.Settle(ruling.Action, applied, nil)
+		err = s.Settle(ruling.Permit, applied, nil)
 	}
 	return ruling, err
 }

@@ -32,6 +32,22 @@ func (s *Store) Entries(ctx context.Context, from int64, limit int) ([]ledger.En
 	return s.entries(ctx, `SELECT idx, entry FROM ledger WHERE idx >= $1 ORDER BY idx LIMIT $2`, from, limit)
 }
 
+// Rows returns up to limit entries as they are stored, without their payloads.
+func (s *Store) Rows(ctx context.Context, from int64, limit int) (rows []ledger.Row, err error) {
+	err = s.read(ctx, func(q *session) error {
+		rows = q.ledgerRows(from, limit)
+		return nil
+	})
+	return rows, err
+}
+
+func (q *session) ledgerRows(from int64, limit int) (rows []ledger.Row) {
+	var r ledger.Row
+	q.each(`SELECT idx, coalesce(action, ''), entry, hashes FROM ledger WHERE idx >= $1 ORDER BY idx LIMIT $2`,
+		args{from, limit}, []any{&r.Index, &r.Action, &r.Entry, &r.Hashes}, func() { rows = append(rows, r) })
+	return rows
+}
+
 // History returns the entries about an action, in order.
 func (s *Store) History(ctx context.Context, id action.ID) ([]ledger.Entry, error) {
 	return s.entries(ctx, `SELECT idx, entry FROM ledger WHERE action = $1 ORDER BY idx`, string(id))
@@ -56,18 +72,23 @@ func (s *Store) entries(ctx context.Context, query string, params ...any) (entri
 // Payloads returns an entry's payloads by name, leaving out any that were
 // erased. It checks them against the entry, so that a reviewer is never shown
 // other arguments than those in the ledger.
-func (s *Store) Payloads(ctx context.Context, e ledger.Entry) (map[ledger.PayloadName][]byte, error) {
-	byName := map[ledger.PayloadName][]byte{}
-	err := s.read(ctx, func(q *session) error {
-		for _, p := range q.payloads(e.Index) {
-			if p.Digest() != e.Digests[p.Name] {
-				return fmt.Errorf("a payload of ledger entry %d was changed: run `proviso ledger verify`", e.Index)
-			}
-			byName[p.Name] = p.Data
-		}
-		return nil
+func (s *Store) Payloads(ctx context.Context, e ledger.Entry) (byName map[ledger.PayloadName][]byte, err error) {
+	err = s.read(ctx, func(q *session) error {
+		byName, err = q.checkedPayloads(e)
+		return err
 	})
 	return byName, err
+}
+
+func (q *session) checkedPayloads(e ledger.Entry) (map[ledger.PayloadName][]byte, error) {
+	byName := map[ledger.PayloadName][]byte{}
+	for _, p := range q.payloads(e.Index) {
+		if p.Digest() != e.Digests[p.Name] {
+			return nil, fmt.Errorf("a payload of ledger entry %d was changed: run `proviso ledger verify`", e.Index)
+		}
+		byName[p.Name] = p.Data
+	}
+	return byName, nil
 }
 
 func (q *session) payloads(entry int64) (payloads []ledger.Payload) {

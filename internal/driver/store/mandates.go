@@ -87,8 +87,9 @@ func (s *Store) Mandates(ctx context.Context) (links []mandate.Link, err error) 
 	err = s.read(ctx, func(q *session) error {
 		var encoded []byte
 		var cut *int64
-		q.each(`SELECT mandate, cut FROM mandates ORDER BY entry`, nil, []any{&encoded, &cut}, func() {
-			link := mandate.Link{Cut: cut}
+		var frozen bool
+		q.each(`SELECT mandate, cut, frozen FROM mandates ORDER BY entry`, nil, []any{&encoded, &cut, &frozen}, func() {
+			link := mandate.Link{Cut: cut, Frozen: frozen}
 			q.fail(json.Unmarshal(encoded, &link.Mandate))
 			links = append(links, link)
 		})
@@ -97,16 +98,15 @@ func (s *Store) Mandates(ctx context.Context) (links []mandate.Link, err error) 
 	return links, err
 }
 
-// chain reads every cut afresh. It returns nil if a link is missing.
+// chain reads every cut and freeze afresh. It returns nil if a link is missing.
 func (q *session) chain(id mandate.ID) (chain mandate.Chain) {
 	for id != "" {
-		var cut *int64
-		if len(chain) > mandate.MaxDepth || !q.row(`SELECT cut FROM mandates WHERE id = $1`, args{string(id)}, &cut) {
+		var link mandate.Link
+		if len(chain) > mandate.MaxDepth || !q.row(`SELECT cut, frozen FROM mandates WHERE id = $1`, args{string(id)}, &link.Cut, &link.Frozen) {
 			return nil
 		}
-		m := q.mandate(id)
-		chain = append(chain, mandate.Link{Mandate: *m, Cut: cut})
-		id = m.Parent
+		link.Mandate = *q.mandate(id)
+		chain, id = append(chain, link), link.Parent
 	}
 	return chain
 }

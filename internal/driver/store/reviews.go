@@ -33,6 +33,7 @@ func (s *Store) Request(ctx context.Context, id action.ID) (Request, error) {
 	if err != nil {
 		return Request{}, err
 	}
+	slices.Reverse(history) // each attempt of a queued action may have a request of its own
 	i := slices.IndexFunc(history, func(e ledger.Entry) bool { return e.Kind == ledger.Request })
 	if i < 0 {
 		return Request{}, fmt.Errorf("%s needed no review: `proviso ledger show %[1]s` has its history", id)
@@ -66,38 +67,44 @@ func (s *Store) Reject(id action.ID, by, note string) error {
 func (s *Store) answer(id action.ID, kind ledger.Kind, state action.State, by, note string) error {
 	words := sealNote(note)
 	return s.write(func(t *tx) error {
-		a, err := t.action(id)
+		r, err := t.load(id)
 		if err != nil {
 			return err
 		}
-		if a.State.Waiting() && a.lapsed(t.now) {
-			a.State = action.Expired
+		if why := t.whyClosed(r, state); why != "" {
+			return fmt.Errorf("%s %s", id, why)
 		}
-		if !a.State.Waiting() || a.State == state {
-			return fmt.Errorf("%s %s", id, whyClosed(a))
+		switch r.state = state; {
+		case r.proposal == 0:
+		case state == action.Approved:
+			r.due = at(t.now)
+		case r.doubts > 0:
+			r.end(state, "", t.now)
+		default:
+			r.due = 0
 		}
-		e := a.entry(kind)
-		e.By = by
-		t.append(e, words)
-		t.exec(`UPDATE actions SET state = $2 WHERE id = $1`, string(id), string(state))
+		t.record(r, ledger.Entry{Kind: kind, By: by}, words)
 		return nil
 	})
 }
 
-func whyClosed(a Action) string {
+// whyClosed says why a request cannot take an answer, or nothing if it can.
+func (t *tx) whyClosed(r *row, answer action.State) string {
 	switch {
-	case a.State == action.Approved:
-		return "is approved already"
-	case a.State == action.Declined:
-		return "was rejected, and that stands until " + a.Expires.Format(time.RFC3339)
-	case a.State == action.Expired:
+	case r.state == action.Declined:
+		return "was rejected, and that stands until " + r.expires.time().Format(time.RFC3339)
+	case r.state == action.Expired || r.state.Waiting() && r.lapsed(t.now):
 		return "has expired: the agent can make the call again"
-	case a.Code == action.MandateRevoked:
+	case r.code == action.MandateRevoked || r.state.Waiting() && t.chain(r.mandate).Cut() != nil:
 		return "was cancelled: its mandate is revoked"
-	case a.Code == action.Denied:
+	case r.state == answer:
+		return "is approved already"
+	case r.state.UnderReview():
+		return ""
+	case r.state == action.Cancelled && r.code == action.Denied:
 		return "was cancelled: the policy now denies it"
-	case a.State == action.Cancelled:
+	case r.state == action.Cancelled && r.code == action.ReviewPending:
 		return "was cancelled: the facts or the policy changed, and `proviso review list` has the request that took its place"
 	}
-	return fmt.Sprintf("is not waiting for review: it is %s", a.State)
+	return fmt.Sprintf("is not waiting for review: it is %s", r.state)
 }

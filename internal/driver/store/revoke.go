@@ -1,6 +1,9 @@
 package store
 
 import (
+	"context"
+	"fmt"
+
 	"github.com/proviso-gate/proviso/internal/core/action"
 	"github.com/proviso-gate/proviso/internal/core/ledger"
 	"github.com/proviso-gate/proviso/internal/core/mandate"
@@ -13,18 +16,14 @@ type Revocation struct {
 	// Already is set if the cut is an earlier one, of this mandate or an ancestor.
 	Already   bool        `json:"already"`
 	Mandates  int         `json:"mandates"`  // the size of the subtree
-	Cancelled []action.ID `json:"cancelled"` // were waiting for review, and will never run
+	Cancelled []action.ID `json:"cancelled"` // were queued or under review, and will never run
 	Open      []action.ID `json:"open"`      // were committed before the cut, and have no certain outcome
 }
-
-const subtree = `WITH RECURSIVE subtree (id) AS (
-	SELECT id FROM mandates WHERE id = $1
-	UNION SELECT child.id FROM mandates child JOIN subtree ON child.parent = subtree.id) `
 
 // Revoke returns nil only once no process can commit another action under the
 // mandate or a descendant. After an error it may or may not be revoked;
 // calling again is safe.
-func (s *Store) Revoke(id mandate.ID, by, note string) (Revocation, error) {
+func (s *Store) Revoke(ctx context.Context, id mandate.ID, by, note string) (Revocation, error) {
 	r := Revocation{Mandate: id}
 	words := sealNote(note)
 	err := s.writeFirst(func(t *tx) error {
@@ -38,18 +37,46 @@ func (s *Store) Revoke(id mandate.ID, by, note string) (Revocation, error) {
 			r.Cut = t.append(ledger.Entry{Kind: ledger.Cut, Mandate: id, By: by}, words)
 			t.exec(`UPDATE mandates SET cut = $2 WHERE id = $1`, string(id), r.Cut)
 		}
-		t.row(subtree+`SELECT count(*) FROM subtree`, args{string(id)}, &r.Mandates)
-		for _, a := range t.actions(subtree+selectOpen+`AND mandate IN (SELECT id FROM subtree)`, string(id)) {
-			switch t.refresh(&a); a.State {
-			case action.Pending, action.Approved:
-				t.cancel(a, action.MandateRevoked, "")
-				r.Cancelled = append(r.Cancelled, a.ID)
-			case action.Started, action.Unresolved:
-				r.Open = append(r.Open, a.ID)
-			default:
-			}
+		return nil
+	})
+	if err != nil {
+		return r, err
+	}
+	if err := s.clear(ctx, &r); err != nil {
+		return r, fmt.Errorf("the cut is ledger entry %d, but what waited is not all marked as cancelled: %w", r.Cut, err)
+	}
+	return r, nil
+}
+
+// clear cancels the work that waits under a cut. The cut alone keeps it from
+// running, so this can take its time, however much there is.
+func (s *Store) clear(ctx context.Context, revocation *Revocation) error {
+	var open []action.ID
+	err := s.read(ctx, func(q *session) error {
+		q.row(subtree+`SELECT count(*) FROM subtree`, args{string(revocation.Mandate)}, &revocation.Mandates)
+		for _, r := range q.open(revocation.Mandate) {
+			open = append(open, r.id)
 		}
 		return nil
 	})
-	return r, err
+	if err != nil {
+		return err
+	}
+	err = s.update(open, func(t *tx, r *row) {
+		if t.refresh(r); r.state.Waiting() {
+			if t.cancel(r, action.MandateRevoked, ""); r.state == action.Cancelled {
+				revocation.Cancelled = append(revocation.Cancelled, r.id)
+			}
+		}
+		if r.state.InDoubt() {
+			revocation.Open = append(revocation.Open, r.id)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	return s.writeFirst(func(t *tx) error {
+		t.exec(`UPDATE mandates SET cleared = TRUE WHERE id = $1`, string(revocation.Mandate))
+		return nil
+	})
 }

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 )
@@ -114,9 +115,36 @@ func null[S ~string](s S) any {
 	return string(s)
 }
 
-func fromMicros(micros int64) time.Time {
-	if micros == 0 {
+// instant is a time as it is stored: microseconds since 1970, or zero for none.
+type instant int64
+
+func at(t time.Time) instant {
+	if t.IsZero() {
+		return 0
+	}
+	return instant(t.UnixMicro())
+}
+
+func (i instant) time() time.Time {
+	if i == 0 {
 		return time.Time{}
 	}
-	return time.UnixMicro(micros).UTC()
+	return time.UnixMicro(int64(i)).UTC()
+}
+
+// writeEach runs an operation on many items, a few to each transaction, so that
+// other work and other processes get their turns.
+func writeEach[T any](s *Store, items []T, run func(*tx, T)) error {
+	for some := range slices.Chunk(items, maxBatch) {
+		err := s.write(func(t *tx) error {
+			for _, item := range some {
+				run(t, item)
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -2,64 +2,152 @@ package store
 
 import (
 	"errors"
-	"fmt"
-	"strings"
+	"time"
 
 	"github.com/proviso-gate/proviso/internal/core/action"
 	"github.com/proviso-gate/proviso/internal/core/fact"
 	"github.com/proviso-gate/proviso/internal/core/ledger"
 )
 
-// ErrNotStarted means that this process has no attempt under way for the action.
+// ErrNotStarted means that the permit's attempt is not under way.
 var ErrNotStarted = errors.New("the action is not under way")
 
+// heldFor is how long the identical call is held back once an attempt is known
+// to have taken effect, if its agent was told that the outcome was uncertain.
+const heldFor = 24 * time.Hour
+
+func sealAnswer(answer action.Answer) []payload {
+	return []payload{seal(ledger.Result, answer.Result), seal(ledger.Error, answer.Error), sealNote(answer.Problem)}
+}
+
 // Settle records how an attempt ended, with the facts read from its result.
-func (s *Store) Settle(id action.ID, answer action.Answer, observed []fact.Observation) error {
-	payloads := []payload{seal(ledger.Result, answer.Result), seal(ledger.Error, answer.Error), sealNote(answer.Problem)}
+func (s *Store) Settle(permit *Permit, answer action.Answer, observed []fact.Observation) error {
+	payloads := sealAnswer(answer)
 	return s.write(func(t *tx) error {
-		a, err := t.action(id)
-		if err != nil || a.State != action.Started || a.process != s.process {
+		r, err := t.load(permit.Action)
+		if err != nil || r.state != action.Started || r.intent != permit.Intent || r.process != s.process {
 			return ErrNotStarted
 		}
-		t.settle(a, answer.Outcome, payloads...)
-		t.observe(a, observed)
+		t.settle(r, answer, payloads...)
+		t.observe(r, observed)
 		return nil
 	})
 }
 
-func (t *tx) settle(a Action, outcome action.Outcome, payloads ...payload) {
-	e := a.entry(ledger.Outcome)
-	e.Outcome = outcome
-	index := t.append(e, payloads...)
-	// An uncertain action keeps its call, and so holds back a retry.
-	t.exec(`UPDATE actions SET state = $2, outcome = $3, process = NULL, binding = NULL,
-		call = CASE WHEN $2 = 'uncertain' THEN call END WHERE id = $1`, string(a.ID), string(outcome), index)
-	t.settleSpends(a.ID, outcome, index)
+func (t *tx) settle(r *row, answer action.Answer, payloads ...payload) {
+	outcome := answer.Outcome
+	if !answer.Listening {
+		r.process = ""
+	}
+	if outcome != action.NotSent {
+		r.set(sent, true)
+	}
+	if outcome == action.Uncertain {
+		r.doubts++
+	}
+	again := outcome == action.NotSent || outcome == action.Rejected && answer.Transient || outcome == action.Uncertain && r.is(idempotent)
+	switch {
+	case outcome == action.Accepted && !r.is(landed):
+		r.accept(answer.Task, t.now)
+	// Never after the cut, even with the same key: if the first copy was lost,
+	// the second would cause the effect.
+	case again && r.proposal != 0 && !r.is(landed) && t.chain(r.mandate).Cut() == nil && r.retryLater(t.now):
+		r.state, r.expires = action.Queued, r.deadline
+	default:
+		r.probes = 0
+		r.end(action.State(outcome), "", t.now)
+	}
+	t.record(r, ledger.Entry{Kind: ledger.Outcome, Outcome: outcome}, payloads...)
+
+	if r.is(charged) {
+		t.settleCharges(r.intent, outcome)
+	}
+	if r.is(spending) && r.state != action.Unfinished {
+		t.settleSpends(r.intent, outcome)
+	}
+	if outcome == action.Applied && r.key != r.id && r.proposal == 0 {
+		t.resolveRetried(r)
+	}
 }
 
-// Resolve records a person's statement of what became of an uncertain attempt.
-// The identical call may then be made again.
-func (s *Store) Resolve(id action.ID, outcome action.Outcome, by, note string) error {
-	if outcome != action.Applied && outcome != action.Rejected {
-		return fmt.Errorf("an action is resolved as %s or %s", action.Applied, action.Rejected)
+// accept leaves the action open, to be asked about.
+func (r *row) accept(task string, now time.Time) {
+	r.state, r.task, r.probes, r.expires, r.due = action.Unfinished, task, 0, 0, 0
+	r.askLater(now)
+}
+
+// resolveRetried ends the direct calls that r retried under the same key: their
+// one effect is now in place, and their agent has heard so.
+func (t *tx) resolveRetried(r *row) {
+	for _, earlier := range t.rows(selectOpen+`AND send_key = $1 AND state IN ('uncertain', 'applied')`, string(r.key)) {
+		doubtful := earlier.state == action.Unresolved
+		if earlier.end(action.Done, "", t.now); doubtful {
+			t.record(earlier, ledger.Entry{Kind: ledger.Resolution, Outcome: action.Applied, Related: r.id})
+		} else {
+			t.save(earlier)
+		}
 	}
-	if strings.TrimSpace(note) == "" {
-		return errors.New("a resolution needs a note that says how the outcome is known")
-	}
-	words := sealNote(note)
+}
+
+// Late records the answer to an attempt that was settled as uncertain. It gives
+// no fact and permits nothing. An uncertain one only says that none will come.
+func (s *Store) Late(permit *Permit, answer action.Answer) error {
+	payloads := sealAnswer(answer)
 	return s.write(func(t *tx) error {
-		a, err := t.action(id)
+		r, err := t.load(permit.Action)
 		if err != nil {
 			return err
 		}
-		if a.State != action.Unresolved && !t.orphaned(a) {
-			return fmt.Errorf("%s is %s: only an uncertain action can be resolved", id, a.State)
+		if r.intent == permit.Intent {
+			r.process = ""
 		}
-		t.refresh(&a)
-		e := a.entry(ledger.Resolution)
-		e.Outcome, e.By = outcome, by
-		t.append(e, words)
-		t.end(a, action.State(outcome), "")
+		if answer.Outcome == action.Uncertain && answer.Error == nil {
+			t.save(r)
+			return nil
+		}
+		e := ledger.Entry{Kind: ledger.Late, Intent: permit.Intent, Outcome: answer.Outcome}
+		switch outcome := answer.Outcome; {
+		case outcome == action.Applied && r.state == action.Started:
+			r.set(landed, true)
+		case outcome == action.Applied && r.state != action.Done:
+			e.Conflict = r.state == action.State(action.Rejected)
+			t.conclude(r, outcome)
+		case outcome == action.Accepted && r.state == action.Unresolved:
+			r.doubts--
+			r.accept(answer.Task, t.now)
+		case outcome == action.Rejected && r.state == action.Done:
+			e.Conflict = r.attempts == 1 && r.key == r.id && !r.is(idempotent)
+		case outcome == action.Rejected && r.doubts > 0:
+			if r.doubts--; r.doubts == 0 && r.state == action.Unresolved {
+				t.conclude(r, outcome)
+			}
+		}
+		t.record(r, e, payloads...)
 		return nil
+	})
+}
+
+// conclude gives an action in doubt the outcome that the gateway has learnt.
+// A direct caller has not, so its retry stays held back.
+func (t *tx) conclude(r *row, outcome action.Outcome) {
+	unheard := r.proposal == 0 && outcome == action.Applied && (r.state == action.Unresolved || r.task != "")
+	call := r.call
+	r.doubts, r.task = 0, ""
+	if r.end(action.State(outcome), "", t.now); unheard {
+		r.call, r.expires = call, at(t.now.Add(heldFor))
+	}
+	if r.is(spending) {
+		t.settleSpends(r.intent, outcome)
+	}
+}
+
+// Heard notes that an action's caller has been given its outcome after all, so
+// the identical call is a new one.
+func (s *Store) Heard(id action.ID) error {
+	return s.update([]action.ID{id}, func(t *tx, r *row) {
+		if r.state == action.Done {
+			r.end(action.Done, "", t.now)
+			t.save(r)
+		}
 	})
 }

@@ -12,8 +12,6 @@ import (
 	"errors"
 	"sync"
 	"time"
-
-	"github.com/proviso-gate/proviso/internal/core/ledger"
 )
 
 // ErrUnavailable marks a failure of the database itself. After a write that
@@ -33,12 +31,15 @@ type Database interface {
 	Enlist(process string) error
 	// Alive is false only of a process that can send nothing more.
 	Alive(process string) bool
+	// Scrub removes what is left on disk of deleted rows.
+	Scrub(ctx context.Context) error
 	Close() error
 }
 
 // Store is safe for concurrent use.
 type Store struct {
 	db       Database
+	keys     Keyring
 	now      func() time.Time
 	reads    statements
 	writer   *writer
@@ -48,11 +49,11 @@ type Store struct {
 	close    func() error
 }
 
-// Open takes over db. Without a key the store can only be read.
-func Open(db Database, key *ledger.Key, now func() time.Time) *Store {
-	s := &Store{db: db, now: now}
+// Open takes over db.
+func Open(db Database, keys Keyring, now func() time.Time) *Store {
+	s := &Store{db: db, keys: keys, now: now}
 	s.reads = statements{db: db, on: db.Pool()}
-	s.writer = startWriter(s, key)
+	s.writer = startWriter(s)
 	s.watcher.size = s.Size
 	s.close = sync.OnceValue(func() error {
 		s.writer.stop()

@@ -51,7 +51,7 @@ func TestNoIntentFollowsTheCut(t *testing.T) {
 		})
 	}
 	<-busy
-	r := must(revoker.Revoke(middle.ID, "test", ""))
+	r := must(revoker.Revoke(t.Context(), middle.ID, "test", ""))
 	revoked.Store(true)
 	agents.Wait()
 
@@ -66,10 +66,10 @@ func TestNoIntentFollowsTheCut(t *testing.T) {
 	if _, _, err := revoker.Grant(mandate.Terms{Name: "late", Parent: leaf.ID, Tools: leaf.Tools}, "test"); !errors.Is(err, mandate.ErrRevoked) {
 		t.Errorf("a grant below the cut: %v", err)
 	}
-	if again := must(revoker.Revoke(leaf.ID, "test", "")); !again.Already || again.Cut != r.Cut {
+	if again := must(revoker.Revoke(t.Context(), leaf.ID, "test", "")); !again.Already || again.Cut != r.Cut {
 		t.Errorf("revoking again gave %+v, want the cut %d", again, r.Cut)
 	}
-	_, err := revoker.Verify(t.Context(), w.key.PublicKey) // which checks the order
+	_, err := revoker.Verify(t.Context(), nil) // which checks the order
 	w.ok(err)
 }
 
@@ -81,12 +81,12 @@ func TestRevokeAccountsForOpenActions(t *testing.T) {
 	pending := must(s.Commit(propose(child, action.Review, `{"a":1}`))).Action
 	approved := must(s.Commit(propose(parent, action.Review, `{"a":2}`))).Action
 	w.ok(s.Approve(approved, "test", ""))
-	started := must(s.Commit(propose(child, action.Allow, `{"a":3}`))).Action
+	started := must(s.Commit(propose(child, action.Allow, `{"a":3}`))).Permit
 	elsewhere := must(s.Commit(propose(other, action.Review, `{"a":1}`))).Action
 	must(pay(s, child, `{"a":4}`))
 
-	r := must(w.open().Revoke(parent.ID, "test", "incident"))
-	if !slices.Equal(r.Cancelled, slices.Sorted(slices.Values([]action.ID{pending, approved}))) || !slices.Equal(r.Open, []action.ID{started}) {
+	r := must(w.open().Revoke(t.Context(), parent.ID, "test", "incident"))
+	if !slices.Equal(r.Cancelled, slices.Sorted(slices.Values([]action.ID{pending, approved}))) || !slices.Equal(r.Open, []action.ID{started.Action}) {
 		t.Errorf("Revoke = %+v", r)
 	}
 	if a := must(s.Action(t.Context(), pending)); a.State != action.Cancelled || a.Code != action.MandateRevoked {
@@ -105,13 +105,14 @@ func TestOnlyADeadProcessLosesItsAttempts(t *testing.T) {
 	w := newWorld(t)
 	sender, survivor := w.open(), w.open()
 	m := w.grant(sender, "")
-	id := must(sender.Commit(propose(m, action.Allow, `{}`))).Action
+	permit := must(sender.Commit(propose(m, action.Allow, `{}`))).Permit
+	id := permit.Action
 
 	w.ok(survivor.Sweep(t.Context()))
 	if a := must(survivor.Action(t.Context(), id)); a.State != action.Started {
 		t.Fatalf("a live process's attempt is %s", a.State)
 	}
-	if err := survivor.Settle(id, applied, nil); !errors.Is(err, store.ErrNotStarted) {
+	if err := survivor.Settle(permit, applied, nil); !errors.Is(err, store.ErrNotStarted) {
 		t.Fatalf("another process settled it: %v", err)
 	}
 
@@ -137,11 +138,11 @@ func TestAPermitIsUsedOnce(t *testing.T) {
 	w := newWorld(t)
 	s := w.open()
 	permit := must(s.Commit(propose(w.grant(s, ""), action.Allow, `{"n": 1.10}`))).Permit
-	if args, ok := permit.Use(); !ok || string(args) != `{"n": 1.10}` {
-		t.Errorf("the first use gave %s, %v", args, ok)
+	if args, err := permit.Use(); err != nil || string(args) != `{"n": 1.10}` {
+		t.Errorf("the first use gave %s, %v", args, err)
 	}
 	for _, p := range []*store.Permit{permit, {}} {
-		if _, ok := p.Use(); ok {
+		if _, err := p.Use(); err == nil {
 			t.Error("a used or a forged permit was honoured")
 		}
 	}
@@ -159,7 +160,7 @@ func TestAFailedWriteGivesNoPermitAndLeavesNoTrace(t *testing.T) {
 			}
 			w.exec(`DROP TRIGGER full`)
 			must(pay(s, m, `{}`))
-			if summary := must(s.Verify(t.Context(), w.key.PublicKey)); summary.Entries != 3 {
+			if summary := must(s.Verify(t.Context(), nil)); summary.Entries != 3 {
 				t.Errorf("the ledger has %d entries, want a grant and one payment", summary.Entries)
 			}
 		})
@@ -184,7 +185,7 @@ func TestARefusedOperationDoesNotFailItsBatch(t *testing.T) {
 		})
 	}
 	all.Wait()
-	if summary := must(s.Verify(t.Context(), w.key.PublicKey)); summary.Entries != 101 {
+	if summary := must(s.Verify(t.Context(), nil)); summary.Entries != 101 {
 		t.Errorf("the ledger has %d entries, want 101", summary.Entries)
 	}
 }
@@ -237,7 +238,7 @@ func TestOpenersMayRace(t *testing.T) {
 				t.Error(err)
 				return
 			}
-			s := store.Open(db, w.key, time.Now)
+			s := store.Open(db, w.keys, time.Now)
 			if err := errors.Join(s.RecordPolicy("v1", []byte("x")), s.Close()); err != nil {
 				t.Error(err)
 			}

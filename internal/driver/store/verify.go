@@ -3,14 +3,15 @@ package store
 import (
 	"context"
 	"errors"
-	"slices"
+	"fmt"
 
 	"github.com/proviso-gate/proviso/internal/core/ledger"
 )
 
-// Verify audits the whole ledger against its own head and any checkpoints that
-// were kept elsewhere. Evidence of tampering is a [*ledger.FlawError].
-func (s *Store) Verify(ctx context.Context, key ledger.PublicKey, kept ...ledger.Checkpoint) (summary ledger.Summary, err error) {
+// Verify audits the whole ledger against its own head and any signed
+// checkpoints that were kept elsewhere. It trusts the keys given, or without
+// any, the state's own. Evidence of tampering is a [*ledger.FlawError].
+func (s *Store) Verify(ctx context.Context, trusted []ledger.PublicKey, kept ...[]byte) (summary ledger.Summary, err error) {
 	err = s.read(ctx, func(q *session) error {
 		// One statement, so that rows which are appended meanwhile are left out.
 		const query = `SELECT size, peaks, checkpoint,
@@ -20,11 +21,11 @@ func (s *Store) Verify(ctx context.Context, key ledger.PublicKey, kept ...ledger
 		if !q.row(query, nil, &h.size, &h.peaks, &h.signed, &first, &last) {
 			return &ledger.FlawError{Problem: "the ledger's head is missing"}
 		}
-		own, err := h.open(key)
+		checkpoints, err := s.vouched(h, trusted, kept)
 		if err != nil {
-			return &ledger.FlawError{Problem: "the ledger's own checkpoint cannot be trusted: " + err.Error()}
+			return err
 		}
-		audit := ledger.NewAudit(append(slices.Clip(kept), own)...)
+		audit := ledger.NewAudit(checkpoints...)
 		if err := q.audit(ctx, audit, first, last); err != nil {
 			return err
 		}
@@ -34,19 +35,48 @@ func (s *Store) Verify(ctx context.Context, key ledger.PublicKey, kept ...ledger
 	return summary, err
 }
 
+// vouched opens the head and the kept checkpoints. Of the state's own keys, a
+// retired one vouches only for the latter: it may have been retired for a leak.
+func (s *Store) vouched(h head, trusted []ledger.PublicKey, kept [][]byte) ([]ledger.Checkpoint, error) {
+	forHead := trusted
+	if len(trusted) == 0 {
+		key, err := s.keys.Signer(h.signed)
+		if err != nil {
+			return nil, err
+		}
+		if trusted, err = s.keys.Retired(); err != nil {
+			return nil, err
+		}
+		forHead, trusted = []ledger.PublicKey{key.PublicKey}, append(trusted, key.PublicKey)
+	}
+	own, err := h.open(forHead...)
+	if err != nil {
+		return nil, &ledger.FlawError{Problem: "the ledger's own checkpoint cannot be trusted: " + err.Error()}
+	}
+	checkpoints := []ledger.Checkpoint{own}
+	for i, signed := range kept {
+		c, err := ledger.OpenCheckpoint(signed, trusted...)
+		if err != nil {
+			return nil, &ledger.FlawError{Problem: fmt.Sprintf("kept checkpoint %d does not vouch for this ledger: %v", i+1, err)}
+		}
+		checkpoints = append(checkpoints, c)
+	}
+	return checkpoints, nil
+}
+
 // head is the row that says how long the ledger is and what it hashes to.
 type head struct {
 	size          int64
 	peaks, signed []byte
 }
 
-// open returns the head's checkpoint, if the key has signed just that.
-func (h head) open(key ledger.PublicKey) (ledger.Checkpoint, error) {
+// open returns the head's checkpoint, if one of the keys has signed just that.
+func (h head) open(keys ...ledger.PublicKey) (ledger.Checkpoint, error) {
 	tree, err := ledger.NewTree(h.size, h.peaks)
 	if err != nil || h.size == 0 {
 		return tree.Checkpoint(), err
 	}
-	vouched, err := key.Open(h.signed)
+	vouched, err := ledger.OpenCheckpoint(h.signed, keys...)
 	if err == nil && vouched != tree.Checkpoint() {
 		err = errors.New("it was signed for other entries")
 	}
@@ -55,14 +85,14 @@ func (h head) open(key ledger.PublicKey) (ledger.Checkpoint, error) {
 
 func (q *session) audit(ctx context.Context, audit *ledger.Audit, from, last int64) error {
 	for from <= last && ctx.Err() == nil {
-		var page []ledger.Row
-		var row ledger.Row
-		q.each(`SELECT idx, coalesce(action, ''), entry, hashes FROM ledger WHERE idx BETWEEN $1 AND $2 ORDER BY idx LIMIT 1000`,
-			args{from, last}, []any{&row.Index, &row.Action, &row.Entry, &row.Hashes}, func() { page = append(page, row) })
+		page := q.ledgerRows(from, 1000)
 		if len(page) == 0 {
 			break
 		}
 		for _, row := range page {
+			if row.Index > last {
+				return nil
+			}
 			row.Payloads = q.payloads(row.Index)
 			if err := audit.Add(row); err != nil {
 				return err

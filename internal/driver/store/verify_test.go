@@ -8,6 +8,7 @@ import (
 
 	"github.com/proviso-gate/proviso/internal/core/ledger"
 	"github.com/proviso-gate/proviso/internal/driver/store"
+	"github.com/proviso-gate/proviso/internal/driver/store/sqlite"
 )
 
 // elevenEntries is a grant and five payments, each an intent and an outcome.
@@ -57,11 +58,11 @@ func TestVerifyNamesTheEntry(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w, s := elevenEntries(t)
-			if summary, err := s.Verify(t.Context(), w.key.PublicKey); err != nil || summary.Entries != 11 {
+			if summary, err := s.Verify(t.Context(), nil); err != nil || summary.Entries != 11 {
 				t.Fatalf("before tampering: %v, %v", summary, err)
 			}
 			w.exec(test.tamper)
-			_, err := s.Verify(t.Context(), w.key.PublicKey)
+			_, err := s.Verify(t.Context(), nil)
 			wantFlaw(t, err, test.index, test.words)
 		})
 	}
@@ -70,7 +71,7 @@ func TestVerifyNamesTheEntry(t *testing.T) {
 func TestErasedPayloadsLeaveTheLedgerValid(t *testing.T) {
 	w, s := elevenEntries(t)
 	w.exec(`DELETE FROM payloads WHERE name IN ('args', 'result')`)
-	if summary, err := s.Verify(t.Context(), w.key.PublicKey); err != nil || summary.Erased != 10 {
+	if summary, err := s.Verify(t.Context(), nil); err != nil || summary.Erased != 10 {
 		t.Fatalf("Verify = %+v, %v; want 10 erased payloads", summary, err)
 	}
 }
@@ -86,29 +87,35 @@ func TestARewrittenHistoryIsNeverSigned(t *testing.T) {
 		encoded := must(e.Encode())
 		w.exec(`UPDATE ledger SET entry = ?, hashes = ? WHERE idx = ?`, string(encoded), tree.Append(encoded), e.Index)
 	}
-	_, err := s.Verify(t.Context(), w.key.PublicKey)
+	_, err := s.Verify(t.Context(), nil)
 	wantFlaw(t, err, 0, "entries 0 to 10 do not match the signed checkpoint")
 
+	other := w.open()
 	w.exec(`UPDATE head SET peaks = ?`, tree.Peaks())
-	for name, s := range map[string]*store.Store{"running": s, "restarted": w.open()} {
+	for name, s := range map[string]*store.Store{"busy": s, "idle": other} {
 		if err := s.RecordPolicy("v2", []byte("x")); !errors.Is(err, store.ErrUnavailable) {
-			t.Errorf("a %s store wrote on top of it: %v", name, err)
+			t.Errorf("the %s store wrote on top of it: %v", name, err)
 		}
 	}
+	restarted := store.Open(must(sqlite.Open(t.Context(), w.dir)), w.keys, w.now)
+	if err := restarted.Enlist(); !errors.Is(err, store.ErrUnavailable) {
+		t.Errorf("a new process wrote on top of it: %v", err)
+	}
+	w.ok(restarted.Close())
 }
 
 func TestOnlyAKeptCheckpointShowsARollback(t *testing.T) {
 	w, s := elevenEntries(t)
 	w.exec(`CREATE TABLE old_head AS SELECT * FROM head`)
 	m := w.grant(s, "")
-	must(s.Revoke(m.ID, "test", ""))
-	kept := must(w.key.Open(must(s.Checkpoint(t.Context()))))
+	must(s.Revoke(t.Context(), m.ID, "test", ""))
+	kept := must(s.Checkpoint(t.Context()))
 	w.exec(`DELETE FROM ledger WHERE idx > 10; DELETE FROM head; INSERT INTO head SELECT * FROM old_head`)
 
-	if _, err := s.Verify(t.Context(), w.key.PublicKey); err != nil {
+	if _, err := s.Verify(t.Context(), nil); err != nil {
 		t.Fatalf("the old state is valid in itself, yet: %v", err)
 	}
-	_, err := s.Verify(t.Context(), w.key.PublicKey, kept)
+	_, err := s.Verify(t.Context(), nil, kept)
 	wantFlaw(t, err, 11, "entry 11 is missing")
 	if err := s.RecordPolicy("v2", []byte("x")); !errors.Is(err, store.ErrUnavailable) {
 		t.Errorf("the process that saw the longer ledger wrote on: %v", err)
@@ -118,6 +125,6 @@ func TestOnlyAKeptCheckpointShowsARollback(t *testing.T) {
 	restarted := w.open()
 	w.grant(restarted, "")
 	w.grant(restarted, "")
-	_, err = restarted.Verify(t.Context(), w.key.PublicKey, kept)
+	_, err = restarted.Verify(t.Context(), nil, kept)
 	wantFlaw(t, err, 0, "do not match the signed checkpoint")
 }

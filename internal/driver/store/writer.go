@@ -28,15 +28,16 @@ type job struct {
 // tx is the transaction that a batch shares.
 type tx struct {
 	session
-	tree ledger.Tree
-	now  time.Time // read once the head is locked
+	tree  ledger.Tree
+	key   *ledger.Key // signs the batch
+	now   time.Time   // read once the head is locked
+	began time.Time   // the same, on the monotonic clock
 }
 
 // writer is the process's one writer. Whatever gathers while it waits for the
 // disk goes into the next transaction, so that many callers share one sync.
 type writer struct {
 	store *Store
-	key   *ledger.Key
 
 	mu             sync.Mutex
 	urgent, normal []*job
@@ -47,11 +48,12 @@ type writer struct {
 	// Only the loop touches these.
 	conn       *sql.Conn
 	statements statements
+	key        *ledger.Key       // the one that signed trusted
 	trusted    ledger.Checkpoint // the last head that this process signed or checked
 }
 
-func startWriter(s *Store, key *ledger.Key) *writer {
-	w := &writer{store: s, key: key, wake: make(chan struct{}, 1), stopped: make(chan struct{})}
+func startWriter(s *Store) *writer {
+	w := &writer{store: s, wake: make(chan struct{}, 1), stopped: make(chan struct{})}
 	go w.loop()
 	return w
 }
@@ -64,9 +66,6 @@ func (s *Store) write(run operation) error { return s.writer.submit(&s.writer.no
 func (s *Store) writeFirst(run operation) error { return s.writer.submit(&s.writer.urgent, run) }
 
 func (w *writer) submit(queue *[]*job, run operation) error {
-	if w.key == nil {
-		return unavailable(errors.New("it was opened without its key"))
-	}
 	j := &job{run: run, done: make(chan struct{})}
 	w.mu.Lock()
 	if w.stopping {
@@ -162,10 +161,11 @@ func (w *writer) disconnect() {
 
 func (w *writer) run(ctx context.Context, batch []*job) error {
 	t := &tx{session: session{Store: w.store, ctx: ctx, statements: &w.statements}}
-	t.now = w.store.now().UTC().Truncate(time.Microsecond)
+	t.now, t.began = w.store.now().UTC().Truncate(time.Microsecond), time.Now()
 	if err := w.loadHead(t); err != nil {
 		return err
 	}
+	t.key = w.key
 	for _, j := range batch {
 		before := t.tree.Size()
 		if j.err = j.run(t); j.err != nil && t.tree.Size() != before {
@@ -177,14 +177,17 @@ func (w *writer) run(ctx context.Context, batch []*job) error {
 	}
 	grown := t.tree.Checkpoint()
 	if grown != w.trusted {
-		signed, err := w.key.Sign(grown)
+		signed, err := t.key.Sign(grown)
 		t.fail(err)
 		t.exec(`UPDATE head SET size = $1, peaks = $2, checkpoint = $3`, grown.Size, t.tree.Peaks(), string(signed))
+	}
+	if t.process != "" {
+		t.exec(`UPDATE processes SET enforced = $2 WHERE id = $1`, t.process, grown.Size-1)
 	}
 	if t.exec("COMMIT"); t.err != nil {
 		return t.err
 	}
-	w.trusted = grown
+	w.trusted, w.key = grown, t.key
 	return nil
 }
 
@@ -199,13 +202,22 @@ func (w *writer) loadHead(t *tx) error {
 	if t.tree, err = ledger.NewTree(h.size, h.peaks); err == nil && t.tree.Checkpoint() == w.trusted {
 		return nil
 	}
-	vouched, err := h.open(w.key.PublicKey)
+	var vouched ledger.Checkpoint
+	key := w.key
+	if key != nil {
+		vouched, err = h.open(key.PublicKey)
+	}
+	if key == nil || err != nil { // another process may have rotated it
+		if key, err = w.store.keys.Signer(h.signed); err == nil {
+			vouched, err = h.open(key.PublicKey)
+		}
+	}
 	if err != nil {
 		return fmt.Errorf("the ledger's head cannot be trusted: %w; run `proviso ledger verify`", err)
 	}
 	if w.trusted.Size > 0 && vouched.Size <= w.trusted.Size {
 		return fmt.Errorf("the ledger was replaced or cut short while in use, from %d entries to %d", w.trusted.Size, vouched.Size)
 	}
-	w.trusted = vouched
+	w.trusted, w.key = vouched, key
 	return nil
 }

@@ -2,10 +2,12 @@ package broker
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/proviso-gate/proviso/internal/core/action"
 	"github.com/proviso-gate/proviso/internal/core/policy"
@@ -17,66 +19,77 @@ import (
 // proposal is one pass of a call down the path.
 type proposal struct {
 	store.Proposal
-	from   Call
-	target *upstream.Tool // nil if it was not admitted
-	judged policy.Call
-	detail string // what the agent may be told of a refusal, besides its code
+	from     Call
+	target   *upstream.Tool // nil if it was not admitted
+	judged   policy.Call
+	detail   string // what the agent may be told of a refusal, besides its code
+	recorded bool   // the commit has ruled on it
 }
 
-// admit finds the tool and reads the arguments. A call that fails here still
-// goes on to the commit, as a denial, so that the ledger has it.
-func (b *Broker) admit(ctx context.Context, c Call, joined action.ID) *proposal {
-	defer b.config.After(Admit)
+func (b *Broker) propose(ctx context.Context, c Call) *proposal {
 	now := b.config.Now()
 	p := &proposal{from: c, Proposal: store.Proposal{
-		Action:  action.NewID(now, rand.Uint64()),
-		Joined:  joined,
+		Action:  newActionID(now),
 		Mandate: c.Mandate,
-		Args:    c.Args,
+		Args:    orEmpty(c.Args),
 		Policy:  b.config.Policy.Version(),
 		Grounds: action.Grounds{Now: now},
 		Review:  b.config.Expires,
-		Withdrawn: func() bool {
-			return ctx.Err() != nil || joined != "" && closed(c.Gone)
-		},
 	}}
+	p.Withdrawn = func() bool { return ctx.Err() != nil || p.Joined != "" && closed(c.Gone) }
+	return p
+}
 
-	t, down := b.config.Servers.Find(ctx, c.Alias)
+// admit checks the tool that was found, and reads the arguments. A call that
+// fails here still goes on to the commit, as a denial, so that the ledger has it.
+func (b *Broker) admit(p *proposal, t *upstream.Tool, down error) {
+	defer b.config.After(Admit)
 	switch {
 	case errors.Is(down, upstream.ErrNoTool):
-		return p.deny(action.Denied, fmt.Sprintf("no server has a tool named %.200q", c.Alias))
+		p.deny(action.Denied, fmt.Sprintf("no server has a tool named %.200q", p.from.Alias))
+		return
 	case t == nil:
-		return p.deny(action.ServerUnavailable, b.secrets.hideText(down.Error()))
+		p.deny(action.ServerUnavailable, b.secrets.hideText(down.Error()))
+		return
 	}
-	p.Tool, p.Idempotent = t.Name, t.Idempotent
-	if !c.Mandate.Tools.Match(t.Name) {
-		return p.deny(action.Denied, fmt.Sprintf("the mandate does not cover %s", t.Name))
+	p.Tool, p.Idempotent, p.Probed = t.Name, t.Idempotent, b.config.Lookups[t.Name] != nil
+	if !p.Mandate.Tools.Match(t.Name) {
+		p.deny(action.Denied, fmt.Sprintf("the mandate does not cover %s", t.Name))
+		return
 	}
 
-	args, err := strictjson.ParseObject(c.Args)
+	args, err := strictjson.ParseObject(p.Args)
 	// The schema of a tool that is not listed is none of the agent's business.
 	if err == nil && b.config.Policy.Offers(t.Name) {
 		err = t.Check(args)
 	}
 	if err != nil {
 		p.detail = err.Error()
-		return p.deny(action.InvalidArguments, "the arguments are invalid: "+p.detail)
+		p.deny(action.InvalidArguments, "the arguments are invalid: "+p.detail)
+		return
 	}
-	// By tree, so that an agent cannot start afresh through a child.
-	p.Call = sha256.Sum256(strictjson.AppendCanonical(nil, []any{string(c.Mandate.Root), string(t.Name), args}))
+	p.Values, p.Fingerprint = args, action.NewFingerprint(t.Name, args)
 	// Only now, so that a retry of the call that brought the server down still
 	// hears that its outcome is uncertain.
 	if down != nil {
-		return p.deny(action.ServerUnavailable, b.secrets.hideText(down.Error()))
+		p.deny(action.ServerUnavailable, b.secrets.hideText(down.Error()))
+		return
 	}
-	p.target, p.judged = t, policy.Call{Tool: t.Name, Args: args, Mandate: c.Mandate}
-	return p
+	p.target, p.judged = t, policy.Call{Tool: t.Name, Args: args, Mandate: p.Mandate}
 }
 
-func (p *proposal) deny(code action.Code, reason string) *proposal {
+func (p *proposal) deny(code action.Code, reason string) {
 	p.Code = code
 	p.Grounds.Decision = action.Decision{Verdict: action.Deny, Category: action.Unsafe, Reason: reason}
-	return p
+}
+
+func newActionID(now time.Time) action.ID { return action.NewID(now, rand.Uint64()) }
+
+func orEmpty(args jsontext.Value) jsontext.Value {
+	if len(args) == 0 || string(args) == "null" {
+		return jsontext.Value("{}")
+	}
+	return args
 }
 
 func closed(c <-chan struct{}) bool {

@@ -19,6 +19,8 @@ import (
 	"github.com/proviso-gate/proviso/internal/core/action"
 	"github.com/proviso-gate/proviso/internal/core/mandate"
 	"github.com/proviso-gate/proviso/internal/core/policy"
+	"github.com/proviso-gate/proviso/internal/core/reconcile"
+	"github.com/proviso-gate/proviso/internal/core/tool"
 	"github.com/proviso-gate/proviso/internal/driver/store"
 	"github.com/proviso-gate/proviso/internal/driver/upstream"
 )
@@ -42,9 +44,10 @@ type Config struct {
 	Store   *store.Store // enlisted
 	Policy  *policy.Policy
 	Servers *upstream.Servers
-	Hold    time.Duration // how long a call waits for a reviewer; zero means not at all
-	Expires time.Duration // how long a request, and the answer to it, lasts
-	Secrets []string      // kept out of the payloads, should a server repeat one
+	Lookups map[tool.Name]*reconcile.Lookup // by the tool that they settle
+	Hold    time.Duration                   // how long a call waits for a reviewer; zero means not at all
+	Expires time.Duration                   // how long a request, and the answer to it, lasts
+	Secrets []string                        // kept out of the payloads, should a server repeat one
 	Log     *slog.Logger
 	Now     func() time.Time // nil means the system's clock
 	After   func(Step)       // if set, called as each step of a call ends
@@ -52,9 +55,10 @@ type Config struct {
 
 // Broker is safe for concurrent use.
 type Broker struct {
-	config  Config
-	secrets secrets
-	flights flights
+	config   Config
+	secrets  secrets
+	flights  flights
+	attempts sync.Map // how to cancel each that is under way, by action
 
 	closing    chan struct{}
 	background sync.WaitGroup
@@ -71,6 +75,7 @@ func New(config Config) *Broker {
 	b := &Broker{config: config, secrets: newSecrets(config.Secrets), closing: make(chan struct{})}
 	b.sweep() // before any call, so that a restart leaves nothing looking as if under way
 	b.background.Go(func() { b.every(2*time.Second, func() bool { b.sweep(); return true }) })
+	b.background.Go(b.watchIncidents)
 	return b
 }
 
@@ -114,7 +119,9 @@ func (b *Broker) Tools(ctx context.Context, m *mandate.Mandate) ([]*upstream.Too
 	if err != nil {
 		return nil, err
 	}
-	if active := chain.Active(b.config.Now()) == nil; !active {
+	// A freeze is brief, and clients keep the list that they have.
+	switch chain.Active(b.config.Now()) {
+	case mandate.ErrRevoked, mandate.ErrExpired:
 		return nil, nil
 	}
 	tools := slices.Clone(b.config.Servers.Tools(ctx))
@@ -149,13 +156,13 @@ type Reply struct {
 // Call takes a call down the path. ctx must end when the client cancels or
 // leaves: such a call is never started afterwards.
 func (b *Broker) Call(ctx context.Context, c Call) Reply {
-	if len(c.Args) == 0 || string(c.Args) == "null" {
-		c.Args = jsontext.Value("{}")
-	}
 	holdUntil := time.Now().Add(b.config.Hold)
 	var joined action.ID
 	for {
-		p := b.admit(ctx, c, joined)
+		p := b.propose(ctx, c)
+		p.Joined = joined
+		t, down := b.config.Servers.Find(ctx, c.Alias)
+		b.admit(p, t, down)
 		reply, waitFor := b.try(ctx, p)
 		if waitFor == "" {
 			return reply
@@ -178,7 +185,8 @@ func (b *Broker) try(ctx context.Context, p *proposal) (reply Reply, waitFor act
 	}
 	defer f.land()
 
-	switch ruling, err := b.commit(ctx, p); {
+	ruling, err := b.commit(ctx, p)
+	switch p.recorded = err == nil; {
 	case errors.Is(err, store.ErrWithdrawn):
 		return p.refuse(p.Action, action.Withdrawn), ""
 	case err != nil:
@@ -188,11 +196,14 @@ func (b *Broker) try(ctx context.Context, p *proposal) (reply Reply, waitFor act
 		return Reply{}, ruling.Action
 	case ruling.Permit == nil:
 		b.config.Log.Info("refused", "action", ruling.Action, "tool", p.Tool, "code", ruling.Code, "reason", p.reason(ruling.Code))
+		if ruling.Detail != "" {
+			return Reply{Refusal: Refuse(ruling.Action, ruling.Code, ruling.Detail)}, ""
+		}
 		return p.refuse(ruling.Action, ruling.Code), ""
-	default:
-		b.config.After(Commit)
-		f.sending(ruling.Action)
-		answer := b.dispatch(ctx, p, ruling.Permit)
-		return b.settle(p, ruling.Action, answer, f), ""
 	}
+	answer := b.attempt(ctx, p, ruling.Permit, f)
+	if answer.Task != "" {
+		return Reply{}, ruling.Action
+	}
+	return replyWith(ruling.Action, answer), ""
 }

@@ -11,47 +11,106 @@ import (
 	"github.com/proviso-gate/proviso/internal/driver/upstream"
 )
 
-// dispatch is the only code that reaches a server. It sends once, and sends
-// the bytes that the permit was given for.
-func (b *Broker) dispatch(ctx context.Context, p *proposal, permit *store.Permit) action.Answer {
-	defer b.config.After(Dispatch)
-	args, ok := permit.Use()
-	if !ok {
-		return action.Answer{Outcome: action.Uncertain, Problem: "the permit had been used already"}
+// dispatch is the only code that calls a tool. It sends once, and sends the
+// bytes that the permit was given for.
+func dispatch(ctx context.Context, target *upstream.Tool, permit *store.Permit, request upstream.Request) (answer action.Answer) {
+	var err error
+	switch request.Args, err = permit.Use(); {
+	case errors.Is(err, store.ErrPermitExpired):
+		return action.Answer{Outcome: action.NotSent, Problem: err.Error()}
+	case err != nil:
+		return action.Answer{Outcome: action.Uncertain, Problem: err.Error()}
 	}
-	return p.target.Send(ctx, upstream.Request{Args: args, Meta: p.from.Meta, Progress: p.from.Progress})
+	return target.Send(ctx, request)
 }
 
-// settle records an answer and its facts, and only then lets the agent see it.
-func (b *Broker) settle(p *proposal, id action.ID, answer action.Answer, f *flight) Reply {
-	var observed []fact.Observation
-	if answer.Outcome != action.NotSent { // a look-up without a readable result blocks its key
-		observed = b.config.Policy.Observe(&p.judged, answer.Result)
+// attempt dispatches and settles. It returns what the agent may be told.
+func (b *Broker) attempt(ctx context.Context, p *proposal, permit *store.Permit, f *flight) action.Answer {
+	b.config.After(Commit)
+	ctx, halt := context.WithCancel(ctx)
+	defer halt()
+	if p.target.Cancellable() { // any other would only lose its answer
+		b.attempts.Store(permit.Action, halt)
+		defer b.attempts.Delete(permit.Action)
 	}
-	if err := b.config.Store.Settle(id, b.secrets.hide(answer), observed); err != nil {
-		b.config.Log.Error("cannot record an outcome, so the answer is withheld", "action", id, "error", err)
-		// The agent must not pay again on the strength of an answer that it never saw.
-		if answer.Outcome != action.NotSent {
-			answer = action.Answer{Outcome: action.Uncertain, Problem: "the outcome could not be recorded in time, and read " + string(answer.Outcome)}
-		}
-		b.settleLater(id, b.secrets.hide(answer), f)
-		return replyWith(id, answer)
+
+	recorded := make(chan struct{})
+	request := upstream.Request{Meta: p.from.Meta, Progress: p.from.Progress, Late: func(late action.Answer) {
+		b.background.Go(func() { b.recordLate(permit, late, recorded) })
+	}}
+	// An MCP server has no use for a key unless the call may be repeated or looked up.
+	if p.Queued || p.Idempotent || p.Probed || p.target.IsOperation() {
+		request.Key = permit.Key
 	}
+	answer := dispatch(ctx, p.target, permit, request)
+	b.config.After(Dispatch)
+
+	if err := b.config.Store.Settle(permit, b.secrets.hide(answer), b.observe(p, answer)); err != nil {
+		b.config.Log.Error("cannot record an outcome, so the answer is withheld", "action", permit.Action, "error", err)
+		return b.settleLater(permit, answer, f, recorded)
+	}
+	close(recorded)
 	b.config.After(Settle)
 	if answer.Problem != "" {
-		b.config.Log.Warn("a call failed", "action", id, "tool", p.Tool, "outcome", answer.Outcome, "problem", b.secrets.hideText(answer.Problem))
+		b.config.Log.Warn("a call failed", "action", permit.Action, "tool", p.Tool, "outcome", answer.Outcome, "problem", b.secrets.hideText(answer.Problem))
 	}
-	return replyWith(id, answer)
+	return answer
+}
+
+// observe reads an answer's facts. A look-up that was sent and has no readable
+// result blocks its key.
+func (b *Broker) observe(p *proposal, answer action.Answer) []fact.Observation {
+	if answer.Outcome == action.NotSent {
+		return nil
+	}
+	return b.config.Policy.Observe(&p.judged, answer.Result)
 }
 
 // settleLater keeps trying to record an outcome. Until it has, the flight
 // stands in for the record and holds back a retry.
-func (b *Broker) settleLater(id action.ID, answer action.Answer, f *flight) {
-	release := f.hold()
+func (b *Broker) settleLater(permit *store.Permit, answer action.Answer, f *flight, recorded chan struct{}) action.Answer {
+	// The agent must not pay again on the strength of an answer that it never saw.
+	told := answer
+	if answer.Outcome != action.NotSent && answer.Outcome != action.Uncertain {
+		told = action.Answer{Outcome: action.Uncertain, Problem: "its answer could not be recorded in time"}
+		b.background.Go(func() { b.recordLate(permit, answer, recorded) })
+	}
+	release := f.hold(permit.Action)
 	b.background.Go(func() {
+		defer close(recorded)
 		defer release()
-		b.every(200*time.Millisecond, func() bool {
-			return errors.Is(b.config.Store.Settle(id, answer, nil), store.ErrUnavailable)
-		})
+		b.persist(func() error { return b.config.Store.Settle(permit, b.secrets.hide(told), nil) })
+	})
+	return told
+}
+
+func (b *Broker) recordLate(permit *store.Permit, late action.Answer, recorded <-chan struct{}) {
+	<-recorded
+	b.persist(func() error { return b.config.Store.Late(permit, b.secrets.hide(late)) })
+}
+
+// persist repeats a write for as long as the state is unavailable and the broker runs.
+func (b *Broker) persist(write func() error) {
+	if failed := func() bool { return errors.Is(write(), store.ErrUnavailable) }; failed() {
+		b.every(200*time.Millisecond, failed)
+	}
+}
+
+// watchIncidents cancels the attempts that a stop, in any process, asks it to.
+// Their answers are still listened for, since a cancellation proves nothing.
+func (b *Broker) watchIncidents() {
+	var seen int64
+	b.every(100*time.Millisecond, func() bool {
+		if last, err := b.config.Store.LastIncident(context.Background()); err == nil && last != seen {
+			if ids, err := b.config.Store.Halted(); err == nil {
+				seen = last
+				for _, id := range ids {
+					if halt, ok := b.attempts.Load(id); ok {
+						halt.(context.CancelFunc)()
+					}
+				}
+			}
+		}
+		return true
 	})
 }

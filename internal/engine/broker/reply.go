@@ -7,6 +7,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/proviso-gate/proviso/internal/core/action"
+	"github.com/proviso-gate/proviso/internal/driver/store"
 )
 
 // refusals has the verdict that goes with each code, and what the agent is told.
@@ -22,6 +23,9 @@ var refusals = map[action.Code]struct {
 	action.ReviewExpired:     {action.Review, "Nobody answered the request to review this call in time, and nothing was sent. That is not a rejection: make the same call again to ask anew."},
 	action.MandateRevoked:    {action.Deny, "Your mandate has been revoked, and nothing was sent. Stop this work and tell the user."},
 	action.MandateExpired:    {action.Deny, "Your mandate has expired, and nothing was sent. Stop this work and ask the user for a new one."},
+	action.Frozen:            {action.Deny, "An operator has paused this work, and nothing was sent. Tell the user, and make the call again only once it is resumed."},
+	action.BudgetExhausted:   {action.Deny, "This call would exceed your mandate's budget, and nothing was sent. Do not split it up or seek the same effect by other means: tell the user."},
+	action.QueueFull:         {action.Deny, fmt.Sprintf("The limit of %d queued actions is reached, so this one was not queued. Wait for some to finish, or cancel them.", store.MaxQueued)},
 	action.OutcomeUncertain:  {action.Allow, "This call may or may not have taken effect. Do not repeat it in any form: ask the user to check, and to resolve the action."},
 	action.ServerUnavailable: {action.Deny, "The tool's server is unavailable, and the call had no effect. Try again shortly; if that fails, tell the user."},
 	action.StateUnavailable:  {action.Deny, "Proviso cannot record calls at present, so nothing was sent. Try again shortly; if that fails, tell the user."},
@@ -33,16 +37,17 @@ func (p *proposal) refuse(id action.ID, code action.Code) Reply {
 	if code == p.Code {
 		detail = p.detail
 	}
-	return refusal(id, code, detail)
+	return Reply{Refusal: Refuse(id, code, detail)}
 }
 
-func refusal(id action.ID, code action.Code, detail string) Reply {
+// Refuse returns what an agent is told of a code.
+func Refuse(id action.ID, code action.Code, detail string) *action.Refusal {
 	r := refusals[code]
 	message := strings.TrimSpace(r.message + " " + detail)
-	return Reply{Refusal: &action.Refusal{
+	return &action.Refusal{
 		Action: id, Verdict: r.verdict, Code: code,
 		Message: fmt.Sprintf("%s (%s, action %s)", message, code, id),
-	}}
+	}
 }
 
 // replyWith turns an answer into what the agent sees.
@@ -53,15 +58,15 @@ func replyWith(id action.ID, answer action.Answer) Reply {
 			Message string `json:"message"`
 		}
 		if json.Unmarshal(answer.Error, &said) == nil && said.Message != "" {
-			return refusal(id, action.OutcomeUncertain, fmt.Sprintf("The server said: %.2000q", said.Message))
+			return Reply{Refusal: Refuse(id, action.OutcomeUncertain, fmt.Sprintf("The server said: %.2000q", said.Message))}
 		}
-		return refusal(id, action.OutcomeUncertain, "")
+		return Reply{Refusal: Refuse(id, action.OutcomeUncertain, "")}
 	case answer.Result != nil || answer.Error != nil:
 		return Reply{Result: answer.Result, Error: answer.Error}
-	case answer.Outcome == action.Applied: // and its payload is erased
-		return refusal(id, action.OutcomeUncertain, "")
+	case answer.Outcome != action.NotSent && answer.Outcome != action.Rejected: // and its payload is erased
+		return Reply{Refusal: Refuse(id, action.OutcomeUncertain, "")}
 	}
-	return refusal(id, action.ServerUnavailable, "")
+	return Reply{Refusal: Refuse(id, action.ServerUnavailable, "")}
 }
 
 // reason is why the call was refused, for the operator's eyes only.

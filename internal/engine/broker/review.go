@@ -6,14 +6,14 @@ import (
 	"time"
 
 	"github.com/proviso-gate/proviso/internal/core/action"
-	"github.com/proviso-gate/proviso/internal/core/ledger"
+	"github.com/proviso-gate/proviso/internal/driver/store"
 )
 
 // wait follows an action that the call has joined, through the store, since
 // the reviewer and the other callers may each be in another process. It
 // returns when the action is approved, or with the call's reply.
 func (b *Broker) wait(ctx context.Context, p *proposal, id action.ID, holdUntil time.Time) (reply Reply, approved bool) {
-	if id == p.Action {
+	if id == p.Action && p.Grounds.Verdict == action.Review {
 		b.config.Log.Info("held for review", "action", id, "tool", p.Tool, "reason", p.Grounds.Reason)
 	}
 	ctx, cancel := context.WithCancel(ctx)
@@ -45,7 +45,10 @@ func (b *Broker) wait(ctx context.Context, p *proposal, id action.ID, holdUntil 
 				return p.refuse(id, action.ReviewPending), false
 			}
 			until = slices.MinFunc([]time.Time{until, holdUntil}, time.Time.Compare)
-		case action.Started: // by another caller, whose answer this one shares
+		case action.Started, action.Unfinished: // by another caller, or as a task
+			if reply, answered := b.share(ctx, p, a); answered {
+				return reply, false
+			}
 			if ctx.Err() != nil {
 				return p.refuse(id, action.OutcomeUncertain), false
 			}
@@ -56,7 +59,8 @@ func (b *Broker) wait(ctx context.Context, p *proposal, id action.ID, holdUntil 
 		case action.Cancelled:
 			return p.refuse(id, a.Code), false
 		default:
-			return b.share(ctx, p, id), false
+			reply, _ := b.share(ctx, p, a)
+			return reply, false
 		}
 		nap, wake := context.WithDeadline(ctx, until)
 		_ = b.config.Store.Await(nap, size) // whatever ended it, the next look finds out
@@ -64,21 +68,16 @@ func (b *Broker) wait(ctx context.Context, p *proposal, id action.ID, holdUntil 
 	}
 }
 
-// share returns the recorded answer to an attempt that another caller made.
-func (b *Broker) share(ctx context.Context, p *proposal, id action.ID) Reply {
-	history, err := b.config.Store.History(ctx, id)
+// share returns the recorded answer to an attempt, and whether there is one yet.
+func (b *Broker) share(ctx context.Context, p *proposal, a store.Action) (_ Reply, answered bool) {
+	answer, err := b.config.Store.Answer(ctx, a.ID)
+	if err == nil && a.State == action.Done && answer.Result != nil && !a.Expires.IsZero() && ctx.Err() == nil {
+		err = b.config.Store.Heard(a.ID)
+	}
 	if err != nil {
-		return b.lostSight(p, id, err)
+		return b.lostSight(p, a.ID, err), true
 	}
-	i := slices.IndexFunc(history, func(e ledger.Entry) bool { return e.Kind == ledger.Outcome })
-	if i < 0 {
-		return p.refuse(id, action.OutcomeUncertain)
-	}
-	payloads, err := b.config.Store.Payloads(ctx, history[i])
-	if err != nil {
-		return b.lostSight(p, id, err)
-	}
-	return replyWith(id, action.Answer{Outcome: history[i].Outcome, Result: payloads[ledger.Result], Error: payloads[ledger.Error]})
+	return replyWith(a.ID, answer), answer.Result != nil
 }
 
 // lostSight answers when the state cannot be read. Another caller may have run

@@ -76,6 +76,7 @@ func source(path string) string {
 		fmt.Sprintf("busy_timeout(%d)", LockTimeout.Milliseconds()),
 		"synchronous(full)", // a commit survives a power cut
 		"fullfsync(on)",     // on macOS too
+		"secure_delete(on)", // an erased payload leaves the file
 		"journal_size_limit(67108864)",
 	}}
 	name := url.URL{Path: filepath.ToSlash(path)}
@@ -135,6 +136,21 @@ func (db *Database) Begin(ctx context.Context, conn *sql.Conn) (release func(), 
 		return nil, err
 	}
 	return unlock, nil
+}
+
+// Scrub empties the journal, which holds old copies of deleted rows.
+func (db *Database) Scrub(ctx context.Context) error {
+	unlock, err := db.lock()
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	var busy bool
+	var pages int
+	if err := db.pool.QueryRowContext(ctx, "PRAGMA wal_checkpoint(truncate)").Scan(&busy, &pages, &pages); err != nil || !busy {
+		return err
+	}
+	return errors.New("another process is still reading the journal: try again")
 }
 
 // Close closes the connections, and tells other processes that this one is gone.

@@ -40,27 +40,109 @@ CREATE TABLE mandates (
     token_hash BLOB    NOT NULL UNIQUE,
     mandate    TEXT    NOT NULL,
     entry      INTEGER NOT NULL,
-    cut        INTEGER -- only on the mandate that was revoked, not on its subtree
+    cut        INTEGER,                        -- only on the mandate that was revoked, not on its subtree
+    cleared    BOOLEAN NOT NULL DEFAULT FALSE, -- the work that waited at the cut has been cancelled
+    frozen     BOOLEAN NOT NULL DEFAULT FALSE,
+    queued     INTEGER NOT NULL DEFAULT 0      -- on a root: its tree's open proposals
 ) WITHOUT ROWID;
 CREATE INDEX mandates_by_parent ON mandates (parent);
+CREATE INDEX mandates_uncleared ON mandates (cut) WHERE cut IS NOT NULL AND NOT cleared;
 
--- Actions that reached a reviewer or a server. A refusal is only in the ledger.
-CREATE TABLE actions (
-    id        TEXT PRIMARY KEY,
-    mandate   TEXT NOT NULL,
-    tool      TEXT NOT NULL,
-    state     TEXT NOT NULL,
-    code      TEXT NOT NULL DEFAULT '', -- why it was cancelled
-    call      BLOB,                     -- set only while it bears on an identical call
-    binding   BLOB,                     -- what an approval is for
-    request   INTEGER,
-    expires   INTEGER,
-    process   TEXT,                     -- set only while started
-    intent    INTEGER,
-    intent_at INTEGER,
-    outcome   INTEGER
+CREATE TABLE frozen_servers (
+    server TEXT PRIMARY KEY -- empty for all
 ) WITHOUT ROWID;
-CREATE INDEX actions_open ON actions (call, process, request) WHERE call IS NOT NULL;
+
+-- A charge is kept apart from its budget's total only while it can still lapse
+-- or be refunded. Amounts are exact fractions.
+CREATE TABLE budgets (
+    mandate TEXT    NOT NULL,
+    budget  INTEGER NOT NULL,
+    used    TEXT    NOT NULL,
+    PRIMARY KEY (mandate, budget)
+) WITHOUT ROWID;
+
+CREATE TABLE charges (
+    intent  INTEGER NOT NULL,
+    mandate TEXT    NOT NULL,
+    budget  INTEGER NOT NULL,
+    amount  TEXT    NOT NULL,
+    lapses  INTEGER,
+    PRIMARY KEY (intent, mandate, budget)
+) WITHOUT ROWID;
+CREATE INDEX charges_lapsing ON charges (mandate, budget, lapses) WHERE lapses IS NOT NULL;
+
+-- Actions that were queued, reviewed or sent; the refusal of a direct call is
+-- only in the ledger. The store's row type says what the columns mean. Zero is none.
+CREATE TABLE actions (
+    id         TEXT PRIMARY KEY,
+    mandate    TEXT    NOT NULL,
+    tool       TEXT    NOT NULL,
+    state      TEXT    NOT NULL,
+    code       TEXT    NOT NULL,
+    call       BLOB,
+    expires    INTEGER NOT NULL,
+    due        INTEGER NOT NULL,
+    attempts   INTEGER NOT NULL,
+    successor  TEXT    NOT NULL,
+    proposal   INTEGER NOT NULL,
+    not_before INTEGER NOT NULL,
+    deadline   INTEGER NOT NULL,
+    tries      INTEGER NOT NULL,
+    request    INTEGER NOT NULL,
+    binding    BLOB,
+    process    TEXT    NOT NULL,
+    intent     INTEGER NOT NULL,
+    intent_at  INTEGER NOT NULL,
+    send_key   TEXT    NOT NULL,
+    task       TEXT    NOT NULL,
+    doubts     INTEGER NOT NULL,
+    probes     INTEGER NOT NULL,
+    flags      INTEGER NOT NULL
+) WITHOUT ROWID;
+CREATE INDEX actions_open ON actions (expires, process, mandate) WHERE call IS NOT NULL;
+CREATE INDEX actions_due ON actions (due) WHERE due <> 0;
+-- Without queued work that waits, which may be long and bears on no other call.
+CREATE INDEX actions_by_call ON actions (call, process, request, state)
+    WHERE call IS NOT NULL AND (proposal = 0 OR state NOT IN ('queued', 'pending', 'approved'));
+
+CREATE TABLE idempotency_keys (
+    mandate     TEXT NOT NULL,
+    key         BLOB NOT NULL,
+    action      TEXT NOT NULL,
+    fingerprint BLOB NOT NULL,
+    PRIMARY KEY (mandate, key)
+) WITHOUT ROWID;
+CREATE INDEX idempotency_keys_by_action ON idempotency_keys (action);
+
+CREATE TABLE offers (
+    id        TEXT PRIMARY KEY,
+    source    TEXT    NOT NULL,
+    successor TEXT    NOT NULL,
+    actions   TEXT    NOT NULL,
+    accepted  BOOLEAN NOT NULL DEFAULT FALSE
+) WITHOUT ROWID;
+
+CREATE TABLE incidents (
+    mandate TEXT PRIMARY KEY,
+    id      TEXT    NOT NULL,
+    entry   INTEGER NOT NULL -- of the latest request to stop
+) WITHOUT ROWID;
+CREATE INDEX incidents_by_entry ON incidents (entry);
+
+CREATE TABLE operators (
+    name       TEXT PRIMARY KEY,
+    role       TEXT    NOT NULL,
+    token_hash BLOB    NOT NULL UNIQUE,
+    added      INTEGER NOT NULL
+) WITHOUT ROWID;
+
+CREATE TABLE processes (
+    id       TEXT PRIMARY KEY,
+    host     TEXT    NOT NULL,
+    pid      INTEGER NOT NULL,
+    started  INTEGER NOT NULL,
+    enforced INTEGER NOT NULL
+) WITHOUT ROWID;
 
 -- The newest answer of each tool about each subject, in each mandate tree.
 CREATE TABLE observations (
@@ -74,12 +156,13 @@ CREATE TABLE observations (
     intent_at INTEGER NOT NULL,
     PRIMARY KEY (subject, root, tool)
 );
+CREATE INDEX observations_by_intent ON observations (intent);
 
 -- An observation is spent unless its look-up began after every spender ended.
 CREATE TABLE spends (
-    subject BLOB NOT NULL,
-    action  TEXT NOT NULL,
+    subject BLOB    NOT NULL,
+    intent  INTEGER NOT NULL,
     outcome INTEGER,
-    PRIMARY KEY (subject, action)
+    PRIMARY KEY (subject, intent)
 ) WITHOUT ROWID;
-CREATE INDEX spends_unsettled ON spends (action) WHERE outcome IS NULL;
+CREATE INDEX spends_unsettled ON spends (intent) WHERE outcome IS NULL;

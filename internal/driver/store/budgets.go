@@ -1,0 +1,134 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"math/big"
+	"time"
+
+	"github.com/proviso-gate/proviso/internal/core/action"
+	"github.com/proviso-gate/proviso/internal/core/mandate"
+	"github.com/proviso-gate/proviso/internal/core/tool"
+)
+
+// account names one budget of one mandate.
+type account struct {
+	mandate mandate.ID
+	budget  int
+}
+
+// charge is what one attempt takes from one budget.
+type charge struct {
+	account
+	amount *big.Rat
+	window time.Duration
+}
+
+// Used returns how much of each of a mandate's own budgets is in use, as decimals.
+func (s *Store) Used(ctx context.Context, m *mandate.Mandate) (used []string, err error) {
+	err = s.read(ctx, func(q *session) error {
+		for i := range m.Budgets {
+			a := account{m.ID, i}
+			amount := q.used(a)
+			amount.Sub(amount, q.lapsedCharges(a, s.now()))
+			digits, _ := amount.FloatPrec() // it is a sum of decimals
+			used = append(used, amount.FloatString(digits))
+		}
+		return nil
+	})
+	return used, err
+}
+
+// price returns what a call would take from the budgets of a mandate and of
+// every ancestor, or why it cannot. The caller charges it in the same
+// transaction, so parallel calls cannot overspend.
+func (t *tx) price(chain mandate.Chain, name tool.Name, values map[string]any, sums bool) (bill []charge, _ action.Code, detail string) {
+	for _, link := range chain {
+		for i, budget := range link.Budgets {
+			cost, err := budget.Cost(name, values)
+			if err != nil {
+				return nil, action.InvalidArguments, err.Error()
+			}
+			if cost == nil || budget.Sum != "" && !sums {
+				continue
+			}
+			a := account{link.ID, i}
+			if budget.Window() > 0 {
+				t.dropLapsed(a)
+			}
+			if used := t.used(a); used.Add(used, cost).Cmp(budget.Max()) > 0 {
+				if budget.Window() > 0 {
+					detail = "The budget is a rate, so the call may fit later."
+				}
+				return nil, action.BudgetExhausted, detail
+			}
+			bill = append(bill, charge{a, cost, budget.Window()})
+		}
+	}
+	return bill, "", ""
+}
+
+func (t *tx) charge(intent int64, bill []charge) {
+	for _, c := range bill {
+		var lapses any
+		if c.window > 0 {
+			lapses = int64(at(t.now.Add(c.window)))
+		}
+		t.exec(`INSERT INTO charges (intent, mandate, budget, amount, lapses) VALUES ($1, $2, $3, $4, $5)`,
+			intent, string(c.mandate), c.budget, c.amount.RatString(), lapses)
+		t.add(c.account, c.amount)
+	}
+}
+
+// settleCharges refunds an attempt that was not sent. Any other keeps its
+// charges, since even a server's refusal may have done part of the work.
+func (t *tx) settleCharges(intent int64, outcome action.Outcome) {
+	if outcome != action.NotSent {
+		t.exec(`DELETE FROM charges WHERE intent = $1 AND lapses IS NULL`, intent)
+		return
+	}
+	var refunds []charge
+	var a account
+	var amount string
+	t.each(`DELETE FROM charges WHERE intent = $1 RETURNING mandate, budget, amount`, args{intent}, []any{&a.mandate, &a.budget, &amount},
+		func() { refunds = append(refunds, charge{account: a, amount: t.fraction(amount)}) })
+	for _, refund := range refunds {
+		t.add(refund.account, refund.amount.Neg(refund.amount))
+	}
+}
+
+func (t *tx) dropLapsed(a account) {
+	if lapsed := t.lapsedCharges(a, t.now); lapsed.Sign() != 0 {
+		t.add(a, lapsed.Neg(lapsed))
+	}
+	t.exec(`DELETE FROM charges WHERE mandate = $1 AND budget = $2 AND lapses <= $3`, string(a.mandate), a.budget, int64(at(t.now)))
+}
+
+func (t *tx) add(a account, amount *big.Rat) {
+	used := t.used(a)
+	t.exec(`INSERT INTO budgets (mandate, budget, used) VALUES ($1, $2, $3) ON CONFLICT (mandate, budget) DO UPDATE SET used = $3`,
+		string(a.mandate), a.budget, used.Add(used, amount).RatString())
+}
+
+func (q *session) used(a account) *big.Rat {
+	used := "0"
+	q.row(`SELECT used FROM budgets WHERE mandate = $1 AND budget = $2`, args{string(a.mandate), a.budget}, &used)
+	return q.fraction(used)
+}
+
+func (q *session) lapsedCharges(a account, now time.Time) *big.Rat {
+	total := new(big.Rat)
+	var amount string
+	q.each(`SELECT amount FROM charges WHERE mandate = $1 AND budget = $2 AND lapses <= $3`,
+		args{string(a.mandate), a.budget, int64(at(now))}, []any{&amount}, func() { total.Add(total, q.fraction(amount)) })
+	return total
+}
+
+func (q *session) fraction(text string) *big.Rat {
+	r, ok := new(big.Rat).SetString(text)
+	if !ok {
+		q.fail(fmt.Errorf("a budget's amount is damaged: %.40q", text))
+		return new(big.Rat)
+	}
+	return r
+}

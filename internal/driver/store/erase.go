@@ -1,0 +1,91 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/proviso-gate/proviso/internal/core/action"
+	"github.com/proviso-gate/proviso/internal/core/ledger"
+)
+
+// EraseAction destroys the payloads of an action that is over, and returns how
+// many entries had some. Every proof still holds.
+func (s *Store) EraseAction(ctx context.Context, id action.ID, by string) (erased int, err error) {
+	history, err := s.History(ctx, id)
+	if err != nil {
+		return 0, err
+	}
+	if len(history) == 0 {
+		return 0, fmt.Errorf("%w: %.80q", ErrNoAction, id)
+	}
+	if a, _ := s.Action(ctx, id); a.State.Waiting() || a.State.InDoubt() {
+		return 0, fmt.Errorf("%s is %s: its payloads are needed until it is over", id, a.State)
+	}
+	if err := s.recordErasure(ledger.Entry{Action: id, By: by}); err != nil {
+		return 0, err
+	}
+	if erased, err = s.erase(history); err != nil {
+		return erased, err
+	}
+	return erased, s.scrub(ctx)
+}
+
+// EraseBefore is [Store.EraseAction] for the entries before a time. It passes
+// over the actions that are still open.
+func (s *Store) EraseBefore(ctx context.Context, before time.Time, by string) (erased int, err error) {
+	end, err := s.Size(ctx)
+	if err == nil {
+		err = s.recordErasure(ledger.Entry{Due: before.UTC(), By: by})
+	}
+	for from := int64(0); err == nil && from < end; from += maxBatch {
+		var page, old []ledger.Entry
+		page, err = s.Entries(ctx, from, maxBatch)
+		for _, e := range page {
+			if e.Action != "" && e.Time.Before(before) {
+				old = append(old, e)
+			}
+		}
+		n, eraseErr := s.erase(old)
+		erased, err = erased+n, errors.Join(err, eraseErr, ctx.Err())
+	}
+	if err != nil {
+		return erased, err
+	}
+	return erased, s.scrub(ctx)
+}
+
+func (s *Store) recordErasure(e ledger.Entry) error {
+	e.Kind = ledger.Erasure
+	return s.write(func(t *tx) error {
+		t.append(e)
+		return nil
+	})
+}
+
+func (s *Store) erase(entries []ledger.Entry) (erased int, err error) {
+	err = writeEach(s, entries, func(t *tx, e ledger.Entry) {
+		if r, err := t.load(e.Action); err == nil && (r.state.Waiting() || r.state.InDoubt()) {
+			return
+		}
+		var had bool
+		if !t.row(`SELECT TRUE FROM payloads WHERE entry = $1`, args{e.Index}, &had) {
+			return
+		}
+		erased++
+		t.exec(`DELETE FROM payloads WHERE entry = $1`, e.Index)
+		// These were made from the payloads. Dropping an observation could unbury
+		// a kinder one, so it becomes unreadable instead.
+		t.exec(`UPDATE observations SET fields = NULL, problem = 'it was erased' WHERE intent = $1`, e.Index)
+		t.exec(`UPDATE idempotency_keys SET fingerprint = x'' WHERE action = $1`, string(e.Action))
+	})
+	return erased, err
+}
+
+func (s *Store) scrub(ctx context.Context) error {
+	if err := s.db.Scrub(ctx); err != nil {
+		return unavailable(fmt.Errorf("the payloads are erased, but copies may remain on disk: %w", err))
+	}
+	return nil
+}

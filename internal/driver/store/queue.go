@@ -1,0 +1,149 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/proviso-gate/proviso/internal/core/action"
+	"github.com/proviso-gate/proviso/internal/core/ledger"
+	"github.com/proviso-gate/proviso/internal/core/mandate"
+	"github.com/proviso-gate/proviso/internal/core/tool"
+)
+
+// MaxQueued is the most actions that one mandate tree has in the queue.
+const MaxQueued = 100_000
+
+// ErrKeyReused means that an idempotency key was first used for another call.
+var ErrKeyReused = errors.New("that idempotency key was used for another call")
+
+// Order is an action to be queued. Nothing about it is decided yet.
+type Order struct {
+	Action      action.ID
+	Mandate     *mandate.Mandate
+	Tool        tool.Name
+	Args        jsontext.Value
+	Fingerprint action.Fingerprint
+	Key         string // the agent's idempotency key, if it gave one
+
+	NotBefore, Deadline time.Time
+	Tries               int
+	Code                action.Code // if set, it is refused for this unless the mandate is barred
+}
+
+// Enqueue makes an order durable. Repeated under the same key, it returns the
+// first one's action. The ruling has either Wait or Code set.
+func (s *Store) Enqueue(o Order) (ruling Ruling, err error) {
+	arguments, key := seal(ledger.Args, o.Args), sha256.Sum256([]byte(o.Key))
+	err = s.write(func(t *tx) error {
+		var fingerprint []byte
+		if o.Key != "" && t.row(`SELECT action, fingerprint FROM idempotency_keys WHERE mandate = $1 AND key = $2`,
+			args{string(o.Mandate.ID), key[:]}, &ruling.Action, &fingerprint) {
+			if ruling.Wait = true; !bytes.Equal(fingerprint, o.Fingerprint[:]) {
+				return fmt.Errorf("%w, %s: repeat that call exactly, or use a new key", ErrKeyReused, ruling.Action)
+			}
+			return nil
+		}
+
+		ruling = Ruling{Action: o.Action, Code: t.barred(t.chain(o.Mandate.ID), o.Tool)}
+		if ruling.Code == "" {
+			ruling.Code = o.Code
+		}
+		if ruling.Code == "" && t.queued(o.Mandate) >= MaxQueued {
+			ruling.Code = action.QueueFull
+		}
+		if ruling.Code != "" {
+			t.append(ledger.Entry{
+				Kind: ledger.Refusal, Mandate: o.Mandate.ID, Action: o.Action, Tool: o.Tool, Verdict: new(action.Deny), Code: ruling.Code,
+			}, refusedArgs(arguments))
+			return nil
+		}
+
+		ruling.Wait = true
+		t.enqueue(&row{
+			id: o.Action, mandate: o.Mandate.ID, tool: o.Tool, call: callID(o.Mandate, o.Fingerprint),
+			notBefore: at(o.NotBefore), deadline: at(o.Deadline), tries: o.Tries,
+		}, "", arguments)
+		if o.Key != "" {
+			t.exec(`INSERT INTO idempotency_keys (mandate, key, action, fingerprint) VALUES ($1, $2, $3, $4)`,
+				string(o.Mandate.ID), key[:], string(o.Action), o.Fingerprint[:])
+		}
+		return nil
+	})
+	if err != nil {
+		return Ruling{}, err
+	}
+	return ruling, nil
+}
+
+func (t *tx) enqueue(r *row, takesOver action.ID, arguments payload) {
+	r.state, r.proposal, r.expires, r.due = action.Queued, t.tree.Size(), r.deadline, max(r.notBefore, at(t.now))
+	t.record(r, ledger.Entry{Kind: ledger.Proposal, Due: r.due.time(), Expires: r.deadline.time(), Related: takesOver}, arguments)
+}
+
+func (q *session) queued(m *mandate.Mandate) (n int) {
+	q.row(`SELECT queued FROM mandates WHERE id = $1`, args{string(m.Root)}, &n)
+	return n
+}
+
+// turnAway records the refusal of a queued action, which may get another try.
+func (t *tx) turnAway(r *row, refusal ledger.Entry, payloads ...payload) {
+	switch r.code = refusal.Code; {
+	case r.code == action.Frozen: // costs no try, and waits for the thaw
+		r.due = 0
+		t.save(r)
+		return
+	case r.code == action.MandateRevoked:
+		r.end(action.Cancelled, r.code, t.now)
+	case !r.code.Transient() || !r.retryLater(t.now):
+		r.end(action.Refused, r.code, t.now)
+	}
+	t.record(r, refusal, payloads...)
+}
+
+// Due returns up to limit actions whose time has come: those to be asked about,
+// and if attempts is set, those to be tried.
+func (s *Store) Due(ctx context.Context, attempts bool, limit int) (due []Action, err error) {
+	err = s.read(ctx, func(q *session) error {
+		const query = selectRows + `WHERE due <> 0 AND due <= $1 AND ($2 OR state IN ('uncertain', 'accepted')) ORDER BY due LIMIT $3`
+		for _, r := range q.rows(query, int64(at(s.now())), attempts, limit) {
+			due = append(due, s.view(r))
+		}
+		return nil
+	})
+	return due, err
+}
+
+// Queued returns the mandate and the arguments of a queued action.
+func (s *Store) Queued(ctx context.Context, id action.ID) (m *mandate.Mandate, arguments jsontext.Value, err error) {
+	err = s.read(ctx, func(q *session) error {
+		r, err := q.load(id)
+		if err == nil {
+			m = q.mandate(r.mandate)
+			arguments, err = q.arguments(r)
+		}
+		return err
+	})
+	return m, arguments, err
+}
+
+// Cancel withdraws an action that is not being sent.
+func (s *Store) Cancel(id action.ID, by string) error {
+	return s.write(func(t *tx) error {
+		r, err := t.load(id)
+		if err != nil {
+			return err
+		}
+		if !r.state.Waiting() {
+			return fmt.Errorf("%s is %s: only an action that waits can be cancelled", id, r.state)
+		}
+		r.end(action.Cancelled, action.Withdrawn, t.now)
+		t.record(r, ledger.Entry{Kind: ledger.Cancellation, Code: action.Withdrawn, By: by})
+		return nil
+	})
+}
