@@ -14,15 +14,18 @@ import (
 )
 
 var (
-	stdioKeys  = []string{"command", "args", "env", "cwd"}
-	httpKeys   = []string{"url", "headers"}
-	serverKeys = slices.Concat(stdioKeys, httpKeys, []string{"type", "disabled", "timeout", "idempotent", "final_errors"})
+	// The keys of each kind of server. The first is the one that it must have.
+	stdioKeys  = []string{"command", "args", "env", "cwd", "type", "final_errors"}
+	httpKeys   = []string{"url", "headers", "type", "final_errors"}
+	apiKeys    = []string{"base_url", "headers", "operations", "idempotency_header"}
+	kindKeys   = slices.Compact(slices.Sorted(slices.Values(slices.Concat(stdioKeys, httpKeys, apiKeys))))
+	serverKeys = slices.Concat(kindKeys, []string{"disabled", "timeout", "idempotent", "settled_by"})
 
 	serverName = regexp.MustCompile(`^[\w.-]{1,64}$`)
 	envName    = regexp.MustCompile(`^[^=\s\x00]+$`)
 	headerName = regexp.MustCompile("^[\\w!#$%&'*+.^`|~-]+$")
 
-	credentialHeader = regexp.MustCompile(`(?i)authorization|cookie|(auth|token|secret|password|key)\b`)
+	credentialName = regexp.MustCompile(`(?i)authorization|cookie|(auth|token|secret|password|key)\b`)
 )
 
 // ServerNames returns the servers that are not disabled, in the file's order.
@@ -69,7 +72,8 @@ func (c *Config) checkServers(r *configReader, servers *yamlfile.Node) {
 		}
 		var disabled bool
 		if setting(r, &disabled, fields.Get("disabled"), (*yamlfile.Node).Bool); !disabled {
-			c.readServer(dry, entry)
+			server, _ := c.readServer(dry, entry)
+			readLookups(dry, server, fields.Get("settled_by"))
 			c.servers = append(c.servers, entry)
 		}
 	}
@@ -102,6 +106,9 @@ func (c *Config) readServer(r *configReader, entry yamlfile.Entry) (s upstream.C
 	s.Env = readEnv(r, fields.Get("env"))
 	s.Headers = readHeaders(r, fields.Get("headers"))
 	setting(r, &s.URL, fields.Get("url"), readServerURL)
+	if fields.Get("base_url") != nil {
+		readAPI(r, &s, fields)
+	}
 	return s, append(r.expanded, credentials(s)...)
 }
 
@@ -109,15 +116,18 @@ func (c *Config) readServer(r *configReader, entry yamlfile.Entry) (s upstream.C
 func checkTransport(r *configReader, entry yamlfile.Entry, fields yamlfile.Fields) error {
 	var transport string
 	setting(r, &transport, fields.Get("type"), readTransport)
-	own, foreign := stdioKeys, httpKeys
-	if strings.HasSuffix(transport, "http") || transport == "" && fields.Get("url") != nil {
-		own, foreign = httpKeys, stdioKeys
+	own := stdioKeys
+	switch {
+	case fields.Get("base_url") != nil || fields.Get("operations") != nil:
+		own = apiKeys
+	case strings.HasSuffix(transport, "http") || transport == "" && fields.Get("url") != nil:
+		own = httpKeys
 	}
 	if fields.Get(own[0]) == nil {
-		return entry.Key.Errorf("the server %s has no %s; give a stdio server a command, or an http server a url", entry.Name, own[0])
+		return entry.Key.Errorf("the server %s has no %s; give an MCP server a command or a url, or an HTTP API a base_url", entry.Name, own[0])
 	}
-	for _, key := range foreign {
-		if n := fields.Get(key); n != nil {
+	for _, key := range kindKeys {
+		if n := fields.Get(key); n != nil && !slices.Contains(own, key) {
 			return n.Errorf("%s does not apply to a server that has a %s; remove one of the two", key, own[0])
 		}
 	}
@@ -149,10 +159,15 @@ func readServerURL(n *yamlfile.Node) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if u, err := url.Parse(text); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
+	if !isHTTPAddress(text) {
 		return "", n.Errorf("url is not an http or https address; write it whole, as in http://127.0.0.1:9000/mcp")
 	}
 	return text, nil
+}
+
+func isHTTPAddress(text string) bool {
+	u, err := url.Parse(text)
+	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != ""
 }
 
 func readOwnGlob(n *yamlfile.Node, server string) (tool.Glob, error) {
@@ -227,13 +242,18 @@ func readTexts(r *configReader, n *yamlfile.Node, read func(*yamlfile.Node) (str
 // credentials returns what is a secret by its place, even if written out in the file.
 func credentials(s upstream.Config) (secrets []string) {
 	for name, value := range s.Headers {
-		if words := strings.Fields(value); len(words) > 0 && credentialHeader.MatchString(name) {
+		if words := strings.Fields(value); len(words) > 0 && credentialName.MatchString(name) {
 			secrets = append(secrets, value, words[len(words)-1]) // the token without its "Bearer"
 		}
 	}
 	if u, err := url.Parse(s.URL); err == nil {
 		password, _ := u.User.Password()
 		secrets = append(secrets, password)
+		for name, values := range u.Query() {
+			if credentialName.MatchString(name) {
+				secrets = append(secrets, values...)
+			}
+		}
 	}
 	return secrets
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/proviso-gate/proviso/internal/core/strictjson"
 )
 
 // The newest revision of each era. A modern request stands alone and names its
@@ -44,6 +46,9 @@ const (
 	Ping         = "ping"
 	ListTools    = "tools/list"
 	CallTool     = "tools/call"
+	GetTask      = "tasks/get"
+	TaskResult   = "tasks/result" // in the legacy era only
+	CancelTask   = "tasks/cancel"
 	Listen       = "subscriptions/listen"
 	Initialized  = "notifications/initialized"
 	Listening    = "notifications/subscriptions/acknowledged"
@@ -63,6 +68,23 @@ const (
 
 	metaPrefix = "io.modelcontextprotocol/"
 )
+
+// TasksExtension is the name under which a modern peer declares tasks.
+const TasksExtension = metaPrefix + "tasks"
+
+// The keys of _meta that belong to the gateway.
+const (
+	MetaIdempotencyKey = gatewayPrefix + "idempotency-key" // in a call
+	MetaHTTP           = gatewayPrefix + "http"            // in the result of an HTTP operation
+
+	gatewayPrefix = "proviso/"
+)
+
+// IsGatewayKey reports whether a server could take a key of _meta for one of
+// the gateway's own.
+func IsGatewayKey(name []byte) bool {
+	return strings.HasPrefix(strictjson.Fold(string(name)), gatewayPrefix)
+}
 
 // Meta is the _meta of a client's request.
 type Meta struct {

@@ -28,19 +28,21 @@ type Tool struct {
 	Idempotent bool             // by the configuration; a server's own hint is not trusted
 	Mirrors    []mcpwire.Mirror // the arguments that a modern HTTP request repeats in headers
 
-	server *server
-	schema func() *schema
+	server    *server
+	schema    func() *schema
+	operation *Operation // nil for the tool of an MCP server
 }
 
 // catalog is the tools of all servers at one moment.
 type catalog struct {
 	tools    []*Tool
 	byAlias  map[string]*Tool
+	byName   map[tool.Name]*Tool
 	replaced chan struct{}
 }
 
 func newCatalog(servers []*server) *catalog {
-	c := &catalog{byAlias: map[string]*Tool{}, replaced: make(chan struct{})}
+	c := &catalog{byAlias: map[string]*Tool{}, byName: map[tool.Name]*Tool{}, replaced: make(chan struct{})}
 	for _, srv := range servers {
 		for _, t := range srv.tools() {
 			if c.byAlias[t.Alias] != nil {
@@ -52,7 +54,7 @@ func newCatalog(servers []*server) *catalog {
 				t.Definition = mcpwire.With(t.Definition, "name", mcpwire.Quote(t.Alias))
 			}
 			c.tools = append(c.tools, t)
-			c.byAlias[t.Alias] = t
+			c.byAlias[t.Alias], c.byName[t.Name] = t, t
 		}
 	}
 	return c
@@ -92,6 +94,16 @@ func (srv *server) refresh(ctx context.Context, s *session) error {
 	srv.listed.Store(&tools)
 	srv.publish()
 	return nil
+}
+
+// listOperations makes an API's tools, which never change.
+func (srv *server) listOperations() {
+	tools := make([]*Tool, len(srv.Operations))
+	for i, op := range srv.Operations {
+		tools[i] = srv.newTool(tool.Join(srv.Name, op.Name), op.definition())
+		tools[i].operation = &op
+	}
+	srv.listed.Store(&tools)
 }
 
 func (srv *server) newTool(name tool.Name, definition jsontext.Value) *Tool {

@@ -12,7 +12,7 @@ import (
 )
 
 // handshake finds an era that the server speaks. The gateway declares no
-// capability of its own, because it relays no request from a server.
+// capability but tasks, because it relays no request from a server.
 //
 // Over HTTP the modern era comes first, as it has no session to lose. A child
 // is asked to initialize first: a modern one must refuse that promptly, whereas
@@ -38,8 +38,8 @@ func (s *session) handshake(ctx context.Context, version string) error {
 
 func (s *session) discover(ctx context.Context, self jsontext.Value) error {
 	s.revision.Store(mcpwire.Modern)
-	s.protocolMeta = fmt.Appendf(nil, `{%q:%q,%q:{},%q:%s}`,
-		mcpwire.MetaVersion, mcpwire.Modern, mcpwire.MetaCapabilities, mcpwire.MetaClientInfo, self)
+	s.protocolMeta = fmt.Appendf(nil, `{%q:%q,%q:{"extensions":{%q:{}}},%q:%s}`,
+		mcpwire.MetaVersion, mcpwire.Modern, mcpwire.MetaCapabilities, mcpwire.TasksExtension, mcpwire.MetaClientInfo, self)
 	answer, err := s.request(ctx, request{method: mcpwire.Discover})
 	result, err := s.resultOf(mcpwire.Discover, answer, err)
 	if err != nil {

@@ -1,67 +1,37 @@
 package upstream
 
 import (
-	"bytes"
 	"context"
-	"errors"
-	"fmt"
 	"io"
-	"net"
 	"net/http"
-	"net/http/httptrace"
-	"net/url"
 	"sync/atomic"
 	"time"
 
 	"github.com/proviso-gate/proviso/internal/core/mcpwire"
 )
 
-const (
-	// A request on a connection that the server is just closing is uncertain, so
-	// the gateway closes first. Common servers keep an idle one for 2 s or more.
-	idleTimeout = 1500 * time.Millisecond
-	dialTimeout = 10 * time.Second
-	noteTimeout = 10 * time.Second // for a message that gets no answer
-)
+const noteTimeout = 10 * time.Second // for a message that gets no answer
 
-// httpTransport speaks streamable HTTP. It uses no http.Client, so nothing
-// follows a redirect.
+// httpTransport speaks streamable HTTP.
 type httpTransport struct {
+	*endpoint
 	// gateway, not the session, bounds a request: calls under way may still be
 	// answered after another call has found the session lost.
 	gateway   context.Context
 	session   *session
-	url       *url.URL
-	header    http.Header
-	pool      *http.Transport
 	sessionID atomic.Pointer[string]
 }
 
 func newHTTP(gateway context.Context, s *session, config Config) (*httpTransport, error) {
-	u, err := url.Parse(config.URL)
-	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return nil, errors.New("its url must be a valid http:// or https:// address") // err would quote it
+	e, err := newEndpoint(config)
+	if err != nil {
+		return nil, err
 	}
-	base := http.Request{Header: http.Header{"User-Agent": {"proviso"}}}
-	if password, _ := u.User.Password(); u.User != nil {
-		base.SetBasicAuth(u.User.Username(), password)
-		u.User = nil
-	}
-	for name, value := range config.Headers {
-		base.Header.Set(name, value)
-	}
-	base.Header.Set("Content-Type", "application/json")
-	base.Header.Set("Accept", "application/json, text/event-stream")
-	return &httpTransport{gateway: gateway, session: s, url: u, header: base.Header, pool: &http.Transport{
-		Proxy:               http.ProxyFromEnvironment,
-		DialContext:         (&net.Dialer{Timeout: dialTimeout}).DialContext,
-		TLSHandshakeTimeout: dialTimeout,
-		ForceAttemptHTTP2:   true,
-		HTTP2:               &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
-		IdleConnTimeout:     idleTimeout,
-		MaxIdleConnsPerHost: 256,
-		DisableCompression:  true,
-	}}, nil
+	e.header.Set("Content-Type", "application/json")
+	e.header.Set("Accept", "application/json, text/event-stream")
+	e.pool.Protocols.SetHTTP2(true)
+	e.pool.HTTP2 = &http.HTTP2Config{SendPingTimeout: 30 * time.Second}
+	return &httpTransport{endpoint: e, gateway: gateway, session: s}, nil
 }
 
 func (t *httpTransport) exchange(ctx context.Context, m mcpwire.Message, r request) (mcpwire.Message, error) {
@@ -69,7 +39,7 @@ func (t *httpTransport) exchange(ctx context.Context, m mcpwire.Message, r reque
 	live, hangUp := context.WithCancelCause(t.gateway)
 	defer context.AfterFunc(ctx, func() { hangUp(context.Cause(ctx)) })()
 
-	response, err := t.roundTrip(live, http.MethodPost, t.headerFor(m, r), m.Append(nil))
+	response, err := t.post(live, m, r)
 	if err != nil {
 		if isUnsent(err) && live.Err() == nil && t.session.established {
 			t.session.end(err)
@@ -104,7 +74,7 @@ func drain(response *http.Response, hangUp context.CancelCauseFunc) {
 func (t *httpTransport) send(ctx context.Context, m mcpwire.Message) error {
 	ctx, cancel := context.WithTimeout(ctx, noteTimeout)
 	defer cancel()
-	response, err := t.roundTrip(ctx, http.MethodPost, t.headerFor(m, request{}), m.Append(nil))
+	response, err := t.post(ctx, m, request{})
 	if err != nil {
 		return err
 	}
@@ -117,7 +87,7 @@ func (t *httpTransport) send(ctx context.Context, m mcpwire.Message) error {
 
 // holdStream reads a legacy session's own event stream until it ends.
 func (t *httpTransport) holdStream() (refused bool) {
-	response, err := t.roundTrip(t.session.ctx, http.MethodGet, t.sessionHeader(), nil)
+	response, err := t.roundTrip(t.session.ctx, trip{method: http.MethodGet, url: t.url, header: t.sessionHeader()})
 	if err != nil {
 		return false
 	}
@@ -135,11 +105,15 @@ func (t *httpTransport) close() {
 	if t.sessionID.Load() != nil && (t.gateway.Err() != nil || !t.session.established) {
 		ctx, cancel := context.WithTimeout(context.Background(), exitGrace)
 		defer cancel()
-		if response, err := t.roundTrip(ctx, http.MethodDelete, t.sessionHeader(), nil); err == nil {
+		if response, err := t.roundTrip(ctx, trip{method: http.MethodDelete, url: t.url, header: t.sessionHeader()}); err == nil {
 			response.Body.Close()
 		}
 	}
 	t.pool.CloseIdleConnections()
+}
+
+func (t *httpTransport) post(ctx context.Context, m mcpwire.Message, r request) (*http.Response, error) {
+	return t.roundTrip(ctx, trip{method: http.MethodPost, url: t.url, header: t.headerFor(m, r), body: m.Append(nil), sent: r.sent})
 }
 
 func (t *httpTransport) sessionHeader() http.Header {
@@ -159,40 +133,13 @@ func (t *httpTransport) headerFor(m mcpwire.Message, r request) http.Header {
 		return header
 	}
 	header.Set(mcpwire.HeaderMethod, m.Method)
-	if r.tool != nil {
-		header.Set(mcpwire.HeaderName, mcpwire.EncodeHeader(r.tool.Name.Bare()))
-		for _, mirror := range r.tool.Mirrors {
-			if text, ok := mirror.Text(r.args); ok {
-				header.Set(mirror.Header, mcpwire.EncodeHeader(text))
-			}
+	if r.name != "" {
+		header.Set(mcpwire.HeaderName, mcpwire.EncodeHeader(r.name))
+	}
+	for _, mirror := range r.mirrors {
+		if text, ok := mirror.Text(r.args); ok {
+			header.Set(mirror.Header, mcpwire.EncodeHeader(text))
 		}
 	}
 	return header
-}
-
-// roundTrip makes one HTTP request.
-func (t *httpTransport) roundTrip(ctx context.Context, method string, header http.Header, body []byte) (*http.Response, error) {
-	var connected atomic.Bool
-	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
-	request := http.Request{Method: method, URL: t.url, Host: header.Get("Host"), Header: header}
-	if body != nil {
-		// GetBody must stay nil, and http.NewRequest would set it. With it,
-		// net/http sends a request again when a connection fails, in HTTP/1 and 2.
-		request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
-	}
-	response, err := t.pool.RoundTrip(request.WithContext(httptrace.WithClientTrace(ctx, trace)))
-	switch {
-	case err == nil:
-		return response, nil
-	case ctx.Err() != nil:
-		err = context.Cause(ctx)
-	case connected.Load():
-		err = errBroken // err may quote what the server sent, which may echo the request
-	default:
-		err = fmt.Errorf("it could not be reached: %w", err)
-	}
-	if !connected.Load() {
-		err = unsent{err}
-	}
-	return nil, err
 }

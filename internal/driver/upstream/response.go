@@ -40,6 +40,11 @@ func isRefusal(err error) bool {
 	return false
 }
 
+// isTransient reports whether a refusal says "not now".
+func isTransient(err error) bool {
+	return errors.Is(err, errSessionLost) || errors.Is(err, statusError(http.StatusTooManyRequests))
+}
+
 func isEventStream(response *http.Response) bool {
 	return strings.HasPrefix(strings.ToLower(response.Header.Get("Content-Type")), "text/event-stream")
 }

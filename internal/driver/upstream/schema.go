@@ -3,6 +3,7 @@ package upstream
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"log/slog"
 	"regexp"
 	"slices"
@@ -15,11 +16,17 @@ import (
 // Check refuses arguments, as strictjson returns them, that the tool's input
 // schema does not allow, or that hold a key which differs only in case from a
 // declared one. A server that ignores case would act on such a key, while a
-// rule would find the argument absent.
+// rule would find the argument absent. For an HTTP operation it also refuses
+// arguments that have no safe place in the request.
 func (t *Tool) Check(args map[string]any) error {
 	s := t.schema()
 	if err := checkSpelling(args, s.shape.gather(nil)); err != nil {
 		return err
+	}
+	if t.operation != nil {
+		if _, err := t.operation.locate(args); err != nil {
+			return err
+		}
 	}
 	if s.validator == nil {
 		return nil
@@ -43,6 +50,24 @@ func appendCauses(causes []string, err *jsonschema.ValidationError) []string {
 		}
 	}
 	return causes
+}
+
+// CheckSchema refuses a schema that could not be enforced in full.
+func CheckSchema(text jsontext.Value) error {
+	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(text))
+	if err != nil {
+		return err
+	}
+	_, skipped, err := compileValidator(document)
+	if unfit, ok := errors.AsType[*jsonschema.SchemaValidationError](err); ok {
+		if invalid, ok := errors.AsType[*jsonschema.ValidationError](unfit.Err); ok {
+			return errors.New(appendCauses(nil, invalid)[0])
+		}
+	}
+	if err == nil && len(skipped) > 0 {
+		return fmt.Errorf("the pattern %.80q is not in the syntax of Go's regexp package", skipped[0])
+	}
+	return err
 }
 
 // schema is what the gateway can enforce of a tool's input schema.

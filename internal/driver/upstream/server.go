@@ -40,6 +40,9 @@ type server struct {
 	log     *slog.Logger
 	publish func()
 
+	api       *api // nil for an MCP server; an API has no sessions, and so no supervisor
+	listeners listeners
+
 	attempt     atomic.Pointer[attempt]
 	listed      atomic.Pointer[[]*Tool] // nil until the server has listed its tools once
 	definitions []jsontext.Value        // what listed was made from; the supervisor's own
@@ -59,8 +62,18 @@ func newServer(ctx context.Context, config Config, version string, log *slog.Log
 		Config: config, ctx: ctx, version: version, log: log.With("server", config.Name),
 		publish: publish, wanted: make(chan struct{}, 1),
 	}
-	srv.attempt.Store(&attempt{err: errStarting, replaced: make(chan struct{})})
+	first := &attempt{err: errStarting, replaced: make(chan struct{})}
+	if len(config.Operations) > 0 {
+		srv.api, first.err = newAPI(config)
+		srv.listOperations()
+	}
+	srv.attempt.Store(first)
 	return srv
+}
+
+// up reports whether a call could be sent now.
+func (srv *server) up() bool {
+	return srv.api != nil && srv.ctx.Err() == nil || srv.connected() != nil
 }
 
 // connected returns the live session, or nil.
@@ -75,7 +88,7 @@ func (srv *server) connected() *session {
 func (srv *server) trouble() error {
 	last := srv.attempt.Load()
 	if last.session == nil {
-		return last.err
+		return cmp.Or(last.err, context.Cause(srv.ctx))
 	}
 	return cmp.Or(context.Cause(last.session.ctx), errStarting)
 }
@@ -87,7 +100,7 @@ func (srv *server) unavailable() error {
 // revive asks for an attempt to connect, and waits for its end.
 func (srv *server) revive(ctx context.Context) {
 	last := srv.attempt.Load()
-	if srv.connected() != nil {
+	if srv.up() {
 		return
 	}
 	signal(srv.wanted)

@@ -1,5 +1,5 @@
-// Package upstream connects the gateway to its MCP servers, keeps them
-// running, and sends them calls: each at most once, with an honest outcome.
+// Package upstream connects the gateway to its MCP servers and HTTP APIs, keeps
+// them running, and sends them calls: each at most once, with an honest outcome.
 package upstream
 
 import (
@@ -14,7 +14,8 @@ import (
 	"github.com/proviso-gate/proviso/internal/core/tool"
 )
 
-// Config describes one server: a Command to run, or else a URL.
+// Config describes one server: a Command to run, or else a URL. It speaks MCP
+// unless it has Operations.
 type Config struct {
 	Name string
 
@@ -26,12 +27,15 @@ type Config struct {
 	URL     string
 	Headers map[string]string
 
+	Operations []Operation // of an HTTP API, whose paths extend URL
+	KeyHeader  string      // carries an operation's idempotency key; empty means none
+
 	Timeout     time.Duration // of one call; zero means 10 minutes
 	Idempotent  tool.Globs    // tools that are safe to call again after an uncertain outcome
 	FinalErrors tool.Globs    // tools whose every JSON-RPC error means that nothing happened
 }
 
-// The errors of [Servers.Find].
+// The errors of [Servers.Find] and [Servers.Named].
 var (
 	ErrNoTool      = errors.New("no server has that tool")
 	ErrUnavailable = errors.New("unavailable")
@@ -66,16 +70,25 @@ func Start(configs []Config, version string, log *slog.Logger) *Servers {
 	}
 	s.catalog.Store(newCatalog(s.servers))
 	for _, srv := range s.servers {
-		s.running.Go(srv.supervise)
+		if len(srv.Operations) == 0 {
+			s.running.Go(srv.supervise)
+		}
 	}
 	return s
 }
 
 // Close ends the children and the HTTP sessions, and waits for that. Calls
-// still under way become uncertain.
+// still under way become uncertain, and every [Request.Late] that is due has
+// returned before Close does.
 func (s *Servers) Close() {
 	s.stop()
 	s.running.Wait()
+	for _, srv := range s.servers {
+		srv.listeners.close()
+		if srv.api != nil {
+			srv.api.close()
+		}
+	}
 }
 
 // Tools returns the tools of all servers, in order. Soon after [Start] it waits
@@ -107,10 +120,33 @@ func (s *Servers) Find(ctx context.Context, alias string) (*Tool, error) {
 			break
 		}
 	}
-	if t != nil && t.server.connected() != nil {
+	if t != nil && t.server.up() {
 		return t, nil
 	}
 	return s.findAfterReviving(ctx, alias, t)
+}
+
+// Named is [Servers.Find] by a tool's full name, so it waits for no other server.
+func (s *Servers) Named(ctx context.Context, name tool.Name) (*Tool, error) {
+	i := slices.IndexFunc(s.servers, func(srv *server) bool { return srv.Name == name.Server() })
+	if i < 0 {
+		return nil, ErrNoTool
+	}
+	srv := s.servers[i]
+	if s.awaitFirstAttempt(ctx, srv) && !srv.up() {
+		ctx, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		srv.revive(ctx)
+	}
+	up := srv.up() // first, as a server publishes its tools before it is up
+	switch t := s.catalog.Load().byName[name]; {
+	case !up:
+		return t, srv.unavailable()
+	case t == nil:
+		return nil, ErrNoTool
+	default:
+		return t, nil
+	}
 }
 
 // findAfterReviving connects the server of t again or, if t is nil, those whose
@@ -134,7 +170,7 @@ func (s *Servers) findAfterReviving(ctx context.Context, alias string, t *Tool) 
 
 	t = s.catalog.Load().byAlias[alias] // a server may come back with other tools
 	for _, srv := range s.servers {
-		if suspect(srv) && srv.connected() == nil {
+		if suspect(srv) && !srv.up() {
 			return t, srv.unavailable()
 		}
 	}

@@ -55,7 +55,7 @@ func exercise(t *testing.T, config Config, version string) {
 		calls.Go(func() {
 			args := fmt.Sprintf(`{"region":"é %d","n":9007199254740993,"price":1.10}`, i)
 			if a := echo.Send(t.Context(), Request{Args: []byte(args)}); a.Outcome != action.Applied || textOf(a) != args {
-				t.Errorf("%s came back as %s", args, a)
+				t.Errorf("%s came back as %+v", args, a)
 			}
 		})
 	}

@@ -36,10 +36,13 @@ type request struct {
 	params   jsontext.Value // without _meta
 	meta     jsontext.Value // without the protocol's keys
 	progress func(params jsontext.Value)
+	late     func(mcpwire.Message, error) // see [await]
+	sent     *atomic.Bool                 // unless nil, the transport sets it before the first byte leaves
 
-	// A call's tool and arguments, which modern HTTP repeats in headers.
-	tool *Tool
-	args jsontext.Value
+	// What modern HTTP repeats in headers.
+	name    string // of the tool or the task
+	mirrors []mcpwire.Mirror
+	args    jsontext.Value
 }
 
 // session is one connection to a server: a child's life, or an HTTP session.
@@ -47,6 +50,7 @@ type request struct {
 type session struct {
 	ctx       context.Context // ends with the session, and its cause says why
 	end       context.CancelCauseFunc
+	server    *server
 	log       *slog.Logger
 	transport transport
 	helpers   sync.WaitGroup
@@ -66,6 +70,7 @@ type session struct {
 
 func newSession(srv *server, output *childLog) (s *session, err error) {
 	s = &session{
+		server:  srv,
 		log:     srv.log,
 		stale:   make(chan struct{}, 1),
 		asides:  make(chan mcpwire.Message, 1024),
@@ -111,11 +116,25 @@ func (s *session) request(ctx context.Context, r request) (mcpwire.Message, erro
 	}
 	m := mcpwire.Message{ID: id, Method: r.method, Params: mcpwire.With(r.params, "_meta", meta)}
 
-	answer, err := s.transport.exchange(ctx, m, r)
+	answer, err := s.exchange(ctx, m, r)
 	if err != nil && ctx.Err() != nil && s.established && !isUnsent(err) && !s.cancelsByClosing() {
 		s.aside(mcpwire.Message{Method: mcpwire.Cancelled, Params: mcpwire.With(nil, "requestId", id)})
 	}
 	return answer, err
+}
+
+func (s *session) exchange(ctx context.Context, m mcpwire.Message, r request) (mcpwire.Message, error) {
+	if r.late == nil {
+		return s.transport.exchange(ctx, m, r)
+	}
+	return await(ctx, s.server, awaited[mcpwire.Message]{
+		run: func(ctx context.Context, sent *atomic.Bool) (mcpwire.Message, error) {
+			r.sent = sent
+			return s.transport.exchange(ctx, m, r)
+		},
+		late:             r.late,
+		cancelsByClosing: s.cancelsByClosing(),
+	})
 }
 
 func isUnsent(err error) bool {

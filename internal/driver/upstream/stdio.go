@@ -3,6 +3,7 @@ package upstream
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/proviso-gate/proviso/internal/core/mcpwire"
@@ -18,10 +19,15 @@ type stdioTransport struct {
 	output  *childLog
 	// lines has no buffer, so a line that the writer has not taken is provably
 	// unsent, and a child that stops reading holds up nobody but the writer.
-	lines chan []byte
+	lines chan line
 
 	mu      sync.Mutex
 	waiting map[string]chan<- arrival // by request id
+}
+
+type line struct {
+	text []byte
+	sent *atomic.Bool // see [request]
 }
 
 type arrival struct {
@@ -34,19 +40,19 @@ func startStdio(s *session, config Config, output *childLog) (*stdioTransport, e
 	if err != nil {
 		return nil, err
 	}
-	t := &stdioTransport{session: s, child: c, output: output, lines: make(chan []byte), waiting: map[string]chan<- arrival{}}
+	t := &stdioTransport{session: s, child: c, output: output, lines: make(chan line), waiting: map[string]chan<- arrival{}}
 	s.helpers.Go(t.read)
 	s.helpers.Go(t.write)
 	return t, nil
 }
 
-func (t *stdioTransport) exchange(ctx context.Context, m mcpwire.Message, _ request) (mcpwire.Message, error) {
+func (t *stdioTransport) exchange(ctx context.Context, m mcpwire.Message, r request) (mcpwire.Message, error) {
 	id, arrived := string(m.ID), make(chan arrival, 1)
 	t.mu.Lock()
 	t.waiting[id] = arrived
 	t.mu.Unlock()
 
-	err := t.send(ctx, m)
+	err := t.hand(ctx, line{m.AppendLine(nil), r.sent})
 	if err == nil {
 		select {
 		case a := <-arrived:
@@ -75,8 +81,13 @@ func (t *stdioTransport) claim(id []byte) chan<- arrival {
 }
 
 func (t *stdioTransport) send(ctx context.Context, m mcpwire.Message) error {
+	return t.hand(ctx, line{text: m.AppendLine(nil)})
+}
+
+// hand gives a line to the writer.
+func (t *stdioTransport) hand(ctx context.Context, l line) error {
 	select {
-	case t.lines <- m.AppendLine(nil):
+	case t.lines <- l:
 		return nil
 	case <-ctx.Done():
 		return unsent{context.Cause(ctx)}
@@ -89,8 +100,11 @@ func (t *stdioTransport) write() {
 	ctx := t.session.ctx
 	for {
 		select {
-		case line := <-t.lines:
-			if _, err := t.child.stdin.Write(line); err == nil {
+		case l := <-t.lines:
+			if l.sent != nil {
+				l.sent.Store(true)
+			}
+			if _, err := t.child.stdin.Write(l.text); err == nil {
 				continue
 			}
 		case <-t.child.exited:

@@ -36,7 +36,7 @@ func TestOutcomesOfAnswers(t *testing.T) {
 		{`"error":{"code":-32603,"message":"oops"}`, action.Uncertain, `"oops"`},
 		{`"result":{"resultType":"input_required"}`, action.Uncertain, "more input"},
 		{`"result":{"resultType":"task"}`, action.Uncertain, "task"},
-		{`"result":{"task":{"taskId":"1"}}`, action.Uncertain, "task"},
+		{`"result":{"task":{"taskId":"1"}}`, action.Accepted, ""},
 		{`"result":{"resultType":7}`, action.Uncertain, "unknown resultType"},
 		{`"result":{"n":NaN}`, action.Uncertain, "invalid JSON"},
 		{`"result":{},"error":{"code":-32602}`, action.Uncertain, "exactly one"},
