@@ -23,7 +23,7 @@ func (t *Tool) Check(args map[string]any) error {
 	if err := checkSpelling(args, s.shape.gather(nil)); err != nil {
 		return err
 	}
-	if t.operation != nil {
+	if t.IsOperation() {
 		if _, err := t.operation.locate(args); err != nil {
 			return err
 		}

@@ -39,7 +39,7 @@ var errTimeout = errors.New("timeout")
 func (t *Tool) Send(ctx context.Context, r Request) action.Answer {
 	ctx, cancel := context.WithTimeoutCause(ctx, t.server.Timeout, errTimeout)
 	defer cancel()
-	if t.operation != nil {
+	if t.IsOperation() {
 		return t.operate(ctx, r)
 	}
 	return t.call(ctx, r)

@@ -112,7 +112,7 @@ func (t *Tool) unpolled(err error) action.Answer {
 
 // askAbout makes one request about a task. The server's error is an error too.
 func (t *Tool) askAbout(ctx context.Context, method, task string) (mcpwire.Message, error) {
-	if t.operation != nil {
+	if t.IsOperation() {
 		return mcpwire.Message{}, errUnknownTask
 	}
 	s := t.server.connected()
