@@ -68,6 +68,7 @@ func TestOutcomesOverHTTP(t *testing.T) {
 		{403, "", answering(refusal), action.Rejected, `"no"`},
 		{413, "", "", action.Rejected, "413"},
 		{429, "", "", action.Rejected, "429"},
+		{429, "", answering(refusal), action.Rejected, `"no"`},
 		{404, "", "", action.Rejected, "lost"},
 		{400, "", answering(refusal), action.Rejected, "lost"},
 	} {
@@ -78,7 +79,10 @@ func TestOutcomesOverHTTP(t *testing.T) {
 			fmt.Fprint(w, strings.ReplaceAll(c.body, "$ID", string(m.ID)))
 		}}
 		s, _ := start(t, serve(t, web))
-		expect(t, send(t, s, "pay", `{}`), c.outcome, c.says)
+		a := send(t, s, "pay", `{}`)
+		if expect(t, a, c.outcome, c.says); a.Transient != (c.status == 429 || c.says == "lost") {
+			t.Errorf("%d %s: Transient is %v", c.status, c.body, a.Transient)
+		}
 		find(t, s, "pay")
 		s.Close()
 		sessions := int32(1)

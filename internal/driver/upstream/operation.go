@@ -144,3 +144,6 @@ func (op *Operation) outcome(status int) action.Outcome {
 	}
 	return action.Uncertain
 }
+
+// IsOperation reports whether the tool is an HTTP API's, and not an MCP server's.
+func (t *Tool) IsOperation() bool { return t.operation != nil }

@@ -125,6 +125,11 @@ func rawServer() {
 			reply(string(m.Params))
 		case "tools/call say":
 			fmt.Println(strings.ReplaceAll(argument("text"), "$ID", string(m.ID)))
+			if then := argument("then"); then != "" {
+				if notice, _ := in.ReadString('\n'); strings.Contains(notice, `{"requestId":`+string(m.ID)+`}`) {
+					fmt.Println(strings.ReplaceAll(then, "$ID", string(m.ID)))
+				}
+			}
 		case "tools/call big":
 			reply(`{"text":"` + strings.Repeat("x", mcpwire.MaxMessage) + `"}`)
 		case "tools/call ask":

@@ -118,6 +118,22 @@ func TestClashGoesByOrderNotBySpeed(t *testing.T) {
 	}
 }
 
+func TestNamed(t *testing.T) {
+	s, _ := start(t, childConfig("broken", "broken"), childConfig("first", "raw"), childConfig("second", "raw"))
+	s.Tools(t.Context())
+	expect(t, send(t, s, "second__exit", `{}`), action.Uncertain, "")
+	echo, err := s.Named(t.Context(), "second/echo")
+	if err != nil || echo.Alias != "second__echo" {
+		t.Fatalf("got %+v, %v", echo, err)
+	}
+	expect(t, echo.Send(t.Context(), Request{}), action.Applied, "")
+	for name, want := range map[tool.Name]error{"first/none": ErrNoTool, "none/echo": ErrNoTool, "broken/echo": ErrUnavailable} {
+		if _, err := s.Named(t.Context(), name); !errors.Is(err, want) {
+			t.Errorf("%s: got %v, want %v", name, err, want)
+		}
+	}
+}
+
 func TestDeadServersTakeNoOtherTools(t *testing.T) {
 	var healthy atomic.Bool
 	sdk := sdkHandler(mcpwire.Modern)

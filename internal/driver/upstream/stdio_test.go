@@ -70,6 +70,13 @@ func TestWhatAChildReceives(t *testing.T) {
 	expect(t, a, action.Applied, `{"name":"echo","arguments":{"b": 1.10,  "a":"\u00e9<"},"_meta":{"n":9007199254740993}}`)
 }
 
+func TestOnlyTheGatewaySetsItsKeys(t *testing.T) {
+	s, _ := start(t, childConfig("raw", "raw"))
+	meta := []byte(`{"proviso/idempotency-key":"x","n":1,"PROVISO/Idempotency-Key":"x","provi\u017fo\/other":"x"}`)
+	expect(t, find(t, s, "echo").Send(t.Context(), Request{Meta: meta}), action.Applied, `"_meta":{"n":1}}`)
+	expect(t, find(t, s, "echo").Send(t.Context(), Request{Meta: meta, Key: "k"}), action.Applied, `"_meta":{"n":1,"proviso/idempotency-key":"k"}}`)
+}
+
 func TestProgressReachesOnlyItsCall(t *testing.T) {
 	s, _ := start(t, childConfig("raw", "raw"))
 	progress := func(token string, n int) string {
