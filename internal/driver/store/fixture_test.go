@@ -1,6 +1,7 @@
 package store_test
 
 import (
+	"cmp"
 	"database/sql"
 	"math/rand/v2"
 	"sync/atomic"
@@ -93,4 +94,59 @@ func pay(s *store.Store, m *mandate.Mandate, args string) (store.Ruling, error) 
 		err = s.Settle(ruling.Permit, applied, nil)
 	}
 	return ruling, err
+}
+
+var (
+	uncertain = action.Answer{Outcome: action.Uncertain, Listening: true}
+	rejected  = action.Answer{Outcome: action.Rejected, Result: []byte(`{"isError":true}`)}
+	notSent   = action.Answer{Outcome: action.NotSent}
+)
+
+func (w *world) later(d time.Duration) { w.ahead.Add(int64(d)) }
+
+func (w *world) enqueue(s *store.Store, m *mandate.Mandate, args string, tries int) action.ID {
+	w.Helper()
+	ruling := must(s.Enqueue(order(w, m, args, tries)))
+	if !ruling.Wait {
+		w.Fatalf("it was not queued: %+v", ruling)
+	}
+	return ruling.Action
+}
+
+func order(w *world, m *mandate.Mandate, args string, tries int) store.Order {
+	p := propose(m, action.Allow, args)
+	return store.Order{
+		Action: p.Action, Mandate: m, Tool: p.Tool, Args: p.Args, Fingerprint: p.Fingerprint,
+		Deadline: w.now().Add(24 * time.Hour), Tries: tries,
+	}
+}
+
+// try commits a queued action as a worker would, with edits to its proposal.
+func (w *world) try(s *store.Store, id action.ID, edits ...func(*store.Proposal)) store.Ruling {
+	w.Helper()
+	m, args, err := s.Queued(w.Context(), id)
+	w.ok(err)
+	p := propose(m, action.Allow, string(args))
+	p.Action, p.Queued = id, true
+	for _, edit := range edits {
+		edit(p)
+	}
+	return must(s.Commit(p))
+}
+
+func asIdempotent(p *store.Proposal) { p.Idempotent = true }
+
+func (w *world) want(s *store.Store, id action.ID, state action.State) {
+	w.Helper()
+	if a := must(s.Action(w.Context(), id)); a.State != state {
+		w.Fatalf("the action is %+v, want it %s", a, state)
+	}
+	// A report has only the ledger to go by.
+	var recorded action.State
+	for _, e := range must(s.History(w.Context(), id)) {
+		recorded = cmp.Or(e.State, recorded)
+	}
+	if recorded != state {
+		w.Fatalf("by the ledger the action is %s, want it %s", recorded, state)
+	}
 }

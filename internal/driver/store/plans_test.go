@@ -1,0 +1,82 @@
+package store_test
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/proviso-gate/proviso/internal/core/action"
+	"github.com/proviso-gate/proviso/internal/core/fact"
+	"github.com/proviso-gate/proviso/internal/core/mandate"
+	"github.com/proviso-gate/proviso/internal/core/tool"
+	"github.com/proviso-gate/proviso/internal/driver/store"
+	"github.com/proviso-gate/proviso/internal/driver/store/sqlite"
+)
+
+// overheard notes each query that a store prepares.
+type overheard struct {
+	store.Database
+	queries sync.Map
+}
+
+func (o *overheard) Rewrite(query string) string {
+	query = o.Database.Rewrite(query)
+	o.queries.Store(query, true)
+	return query
+}
+
+// A call, a revocation and the background work must not slow down as history grows.
+func TestEverydayWorkScansNoHistory(t *testing.T) {
+	w := newWorld(t)
+	db := &overheard{Database: must(sqlite.Open(t.Context(), w.dir))}
+	s := store.Open(db, w.keys, w.now)
+	defer func() { w.ok(s.Close()) }()
+	w.ok(s.Enlist())
+
+	budgets := []mandate.Budget{{Limit: "9"}, {Limit: "9", Seconds: 1}}
+	m, _, err := s.Grant(mandate.Terms{Name: "agent", Tools: must(tool.ParseGlobs("*")), Budgets: budgets}, "test")
+	w.ok(err)
+	subjects := []fact.Subject{{Fact: "risk"}}
+	for _, answer := range []action.Answer{notSent, uncertain, applied} {
+		p := propose(&m, action.Allow, `{}`)
+		p.Idempotent, p.Spends = true, subjects
+		w.ok(s.Settle(must(s.Commit(p)).Permit, answer, []fact.Observation{{Subject: subjects[0]}}))
+		w.later(time.Second)
+	}
+	must(s.Observations(t.Context(), m.Root, subjects))
+	o := order(w, &m, `{}`, 1)
+	o.Key = "k"
+	id := must(s.Enqueue(o)).Action
+	must(s.Due(t.Context(), true, 1))
+	must(s.History(t.Context(), id))
+	must(s.OpenActions(t.Context(), ""))
+	must(s.Freeze(store.Scope{}, true, "test", ""))
+	w.try(s, id)
+	must(s.Freeze(store.Scope{}, false, "test", ""))
+	must(s.Revoke(t.Context(), m.ID, "test", ""))
+	must(s.Incident(store.StopRequest{Mandate: m.ID}))
+	must(s.LastIncident(t.Context()))
+	must(s.Halted())
+	w.ok(s.Sweep(t.Context()))
+
+	bounded := regexp.MustCompile(`^SCAN (head|subtree|CONSTANT ROW|mandates USING (COVERING )?INDEX mandates_uncleared)`)
+	for query := range db.queries.Range {
+		query := query.(string)
+		var params []any
+		for strings.Contains(query, "?"+strconv.Itoa(len(params)+1)) {
+			params = append(params, nil)
+		}
+		rows := must(db.Pool().QueryContext(t.Context(), "EXPLAIN QUERY PLAN "+query, params...))
+		for rows.Next() {
+			var step string
+			w.ok(rows.Scan(new(int), new(int), new(int), &step))
+			if strings.HasPrefix(step, "SCAN") && !bounded.MatchString(step) {
+				t.Errorf("%s, in:\n%s", step, query)
+			}
+		}
+		w.ok(rows.Err())
+	}
+}
