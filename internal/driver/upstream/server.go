@@ -40,7 +40,7 @@ type server struct {
 	log     *slog.Logger
 	publish func()
 
-	api       *api // nil for an MCP server; an API has no sessions, and so no supervisor
+	api       *api // nil for an MCP server, and for an API whose URL is invalid
 	listeners listeners
 
 	attempt     atomic.Pointer[attempt]
@@ -63,13 +63,17 @@ func newServer(ctx context.Context, config Config, version string, log *slog.Log
 		publish: publish, wanted: make(chan struct{}, 1),
 	}
 	first := &attempt{err: errStarting, replaced: make(chan struct{})}
-	if len(config.Operations) > 0 {
+	if srv.isAPI() {
 		srv.api, first.err = newAPI(config)
 		srv.listOperations()
 	}
 	srv.attempt.Store(first)
 	return srv
 }
+
+// isAPI reports whether the server is an HTTP API, which has no sessions and so
+// no supervisor.
+func (srv *server) isAPI() bool { return len(srv.Operations) > 0 }
 
 // up reports whether a call could be sent now.
 func (srv *server) up() bool {
@@ -100,7 +104,7 @@ func (srv *server) unavailable() error {
 // revive asks for an attempt to connect, and waits for its end.
 func (srv *server) revive(ctx context.Context) {
 	last := srv.attempt.Load()
-	if srv.up() {
+	if srv.up() || srv.isAPI() {
 		return
 	}
 	signal(srv.wanted)

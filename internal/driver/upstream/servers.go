@@ -70,7 +70,7 @@ func Start(configs []Config, version string, log *slog.Logger) *Servers {
 	}
 	s.catalog.Store(newCatalog(s.servers))
 	for _, srv := range s.servers {
-		if len(srv.Operations) == 0 {
+		if !srv.isAPI() {
 			s.running.Go(srv.supervise)
 		}
 	}
