@@ -38,6 +38,7 @@ var slips = []slip{
 	newSlip(`mapping values`, `:\s.*?(:)(?:\s|$)`, `YAML takes this ": " as the end of a second key; start a new line, or `+quoteIt),
 	newSlip(`mapping values`, `^\s*(\S)`, "this key cannot follow the line above; line it up with its neighbours, and check that each has a colon and a space"),
 	newSlip(`expected ','`, `[\[{,:][^"']*?(\$\{)`, `inside [ ] or { }, an unquoted ${ opens a map; write "${NAME}" in quotes`),
+	newSlip(`expected ','`, `\{.*:\s+/[^\s,"'{]*(\{)`, `inside { }, an unquoted { opens a map; put the path in quotes, as in "/accounts/{account}"`),
 	newSlip(`expected ','`, `[\[{][^"']*(\?)`, "inside [ ] or { }, a ? needs quotes; "+quoteIt),
 	newSlip(`expected ','|node content`, `^\s*(\S)`, "a comma or a closing bracket is missing or out of place, here or just above; check each [ ] and { }"),
 	newSlip(`expected key|'-' indicator`, `[:-]\s+(?:"[^"]*"|'[^']*'|\[.*?\]|\{.*?\})\s*([^\s#])`,
