@@ -9,6 +9,7 @@ import (
 	"io"
 	"log/slog"
 	"sync"
+	"time"
 
 	"github.com/proviso-gate/proviso/internal/core/mandate"
 	"github.com/proviso-gate/proviso/internal/core/policy"
@@ -22,6 +23,7 @@ import (
 type Options struct {
 	Version string
 	Log     *slog.Logger
+	Now     func() time.Time  // nil means the system's clock
 	After   func(broker.Step) // see [broker.Config]
 }
 
@@ -57,7 +59,10 @@ func Start(ctx context.Context, config *Config, options Options) (*Gateway, erro
 		return nil, err
 	}
 
-	state, err := OpenState(ctx, config.State)
+	if options.Now == nil {
+		options.Now = time.Now
+	}
+	state, err := openState(ctx, config.State, options.Now)
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +78,7 @@ func Start(ctx context.Context, config *Config, options Options) (*Gateway, erro
 	g.broker = broker.New(broker.Config{
 		Store: state.Store, Policy: rules, Servers: g.servers, Secrets: secrets, Lookups: config.Lookups(),
 		Hold: config.Review.Hold, Expires: config.Review.Expires,
-		Log: options.Log, After: options.After,
+		Log: options.Log, Now: options.Now, After: options.After,
 	})
 	g.queue = queue.New(state.Store, g.broker, options.Log)
 	return g, nil

@@ -19,7 +19,9 @@ type State struct{ *store.Store }
 
 // OpenState opens the state in dir, and makes it on first use. It does not
 // need the private key until something is written or signed.
-func OpenState(ctx context.Context, dir string) (*State, error) {
+func OpenState(ctx context.Context, dir string) (*State, error) { return openState(ctx, dir, time.Now) }
+
+func openState(ctx context.Context, dir string, now func() time.Time) (*State, error) {
 	ring := keys.Ring(filepath.Join(dir, "keys"))
 	// The key comes before the database, so a database without one has lost it.
 	if !HasState(dir) {
@@ -31,7 +33,7 @@ func OpenState(ctx context.Context, dir string) (*State, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the state: %w", err)
 	}
-	return &State{store.Open(db, ring, time.Now)}, nil
+	return &State{store.Open(db, ring, now)}, nil
 }
 
 // HasState reports whether dir has been used.

@@ -91,7 +91,7 @@ func (b *Broker) lookUp(ctx context.Context, q store.Question, args map[string]a
 	if err != nil {
 		return err
 	}
-	answer := dispatch(ctx, t, permit, upstream.Request{})
+	answer := b.dispatch(ctx, t, permit, upstream.Request{})
 	if outcome := lookup.Read(args, q.Key, answer.Result); outcome != action.Uncertain {
 		return b.config.Store.Reconcile(permit, outcome, b.secrets.hideJSON(answer.Result))
 	}

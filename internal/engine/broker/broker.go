@@ -35,6 +35,7 @@ const (
 	Decide   Step = "decide"
 	Review   Step = "review"
 	Commit   Step = "commit"
+	Permit   Step = "permit" // part of dispatch: nothing can now keep the request from leaving
 	Dispatch Step = "dispatch"
 	Settle   Step = "settle"
 )

@@ -13,7 +13,7 @@ import (
 
 // dispatch is the only code that calls a tool. It sends once, and sends the
 // bytes that the permit was given for.
-func dispatch(ctx context.Context, target *upstream.Tool, permit *store.Permit, request upstream.Request) (answer action.Answer) {
+func (b *Broker) dispatch(ctx context.Context, target *upstream.Tool, permit *store.Permit, request upstream.Request) (answer action.Answer) {
 	var err error
 	switch request.Args, err = permit.Use(); {
 	case errors.Is(err, store.ErrPermitExpired):
@@ -21,6 +21,7 @@ func dispatch(ctx context.Context, target *upstream.Tool, permit *store.Permit, 
 	case err != nil:
 		return action.Answer{Outcome: action.Uncertain, Problem: err.Error()}
 	}
+	b.config.After(Permit)
 	return target.Send(ctx, request)
 }
 
@@ -42,7 +43,7 @@ func (b *Broker) attempt(ctx context.Context, p *proposal, permit *store.Permit,
 	if p.Queued || p.Idempotent || p.Probed || p.target.IsOperation() {
 		request.Key = permit.Key
 	}
-	answer := dispatch(ctx, p.target, permit, request)
+	answer := b.dispatch(ctx, p.target, permit, request)
 	b.config.After(Dispatch)
 
 	if err := b.config.Store.Settle(permit, b.secrets.hide(answer), b.observe(p, answer)); err != nil {
