@@ -5,6 +5,9 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"os"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -16,6 +19,7 @@ import (
 	"github.com/proviso-gate/proviso/internal/core/action"
 	"github.com/proviso-gate/proviso/internal/core/policy"
 	"github.com/proviso-gate/proviso/internal/lab"
+	"github.com/proviso-gate/proviso/internal/testenv"
 )
 
 const bank = `version: 1
@@ -105,6 +109,7 @@ func TestABadLineIsDeniedAndTheRestGoOn(t *testing.T) {
 		{"not json", "line 1 cannot be judged: invalid JSON"},
 		{"[" + joint + "]", "expected a JSON object"},
 		{joint + joint, "more text"},
+		{joint + "\r" + joint, "carriage return alone"},
 		{"{\"tool\":\"\xff\"}", "invalid JSON"},
 		{`{}`, "names no tool"},
 		{`{"tool":"pay"}`, "write server/name"},
@@ -208,4 +213,22 @@ func FuzzDecide(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestTheManualsExamples(t *testing.T) {
+	manual, err := os.ReadFile(filepath.Join(testenv.Root(t), "docs", "policy.md"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var p *policy.Policy
+	for _, block := range regexp.MustCompile("(?s)```yaml\n(version.*?)```").FindAllSubmatch(manual, -1) {
+		if p = parse(t, string(block[1])); len(p.Warnings()) > 0 {
+			t.Error(p.Warnings())
+		}
+	}
+	exchange := regexp.MustCompile("```json\n(.*\n)(.*\n)").FindSubmatch(manual)
+	var out bytes.Buffer
+	if err := lab.Decide(p, bytes.NewReader(exchange[1]), &out, noon); err != nil || out.String() != string(exchange[2]) {
+		t.Errorf("got %s, %v", &out, err)
+	}
 }

@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -25,6 +26,9 @@ type question struct {
 
 func parseQuestion(line []byte, now time.Time) (q question, err error) {
 	members, err := strictjson.ParseObject(line)
+	if err != nil && bytes.Contains(line, []byte("}\r{")) {
+		return q, errors.New("its lines end in a carriage return alone; save the file with LF or CRLF line ends")
+	}
 	if err != nil {
 		return q, err
 	}

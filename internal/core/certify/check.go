@@ -46,6 +46,7 @@ func (r *Region) check(f *Formula, limit float64) (Proof, float64) {
 		if r.growth == 0 {
 			return Close, 0 // the evaluator will see the only point there is
 		}
+	case never:
 	}
 	return None, 0
 }

@@ -96,7 +96,7 @@ func (a *Axis) room(w float64) float64 {
 }
 
 // steps returns how many whole steps are within reach. It errs high, so that a
-// drift of 0.3 on a scale of 10 is three steps.
+// drift of 0.29 on a scale of 100 is 29 steps.
 func (a *Axis) steps(growth float64) float64 { return math.Floor(growth * a.reach * (1 + 0x1p-50)) }
 
 // exactReach is the reach without rounding. An axis that holds no doubles

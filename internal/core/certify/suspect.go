@@ -81,6 +81,9 @@ func (s *search) collect(f *Formula) bool {
 		s.atoms = append(s.atoms, f)
 	case unknown:
 		s.blind = true
+	case always:
+		return false
+	case never:
 	}
 	return true
 }
@@ -146,6 +149,7 @@ func (s *search) push(f *Formula, m move) {
 				m[i] += share * deepest[i]
 			}
 		}
+	default: // no direction is known
 	}
 }
 
@@ -206,6 +210,7 @@ func (s *search) clearlyTrue(f *Formula, m move) bool {
 	case atMost, below:
 		e := s.estimate(f.term)
 		return e.value+f.term.rise(m) < -e.slop
+	default:
+		return f.op == always
 	}
-	return f.op == always
 }

@@ -110,7 +110,9 @@ func NewEnv(tables map[string]Value) *Env {
 	members, constants := map[Value]Value{}, []cel.EnvOption{}
 	for name, table := range tables {
 		members[types.String(name)] = table
-		constants = append(constants, cel.Constant("tables."+name, TypeOf(table), table))
+		if CheckField(name) == nil { // a table called a.b must not pass for the b of table a
+			constants = append(constants, cel.Constant("tables."+name, TypeOf(table), table))
+		}
 	}
 	root := &Env{checker: shared().checker, roots: []string{"tables"}, records: map[string][]Field{}, tables: Map(members)}
 	return root.extend(

@@ -10,7 +10,7 @@ import (
 	"github.com/proviso-gate/proviso/internal/core/strictjson"
 )
 
-var env = expr.NewEnv(map[string]expr.Value{"t": expr.FromJSON(map[string]any{"a": []any{"x"}})})
+var env = expr.NewEnv(map[string]expr.Value{"t": expr.FromJSON(map[string]any{"a": []any{"x"}}), "t.a": expr.Int(1)})
 
 // eval returns an expression's value as JSON, or "error: " and why.
 func eval(t *testing.T, source, args string) string {

@@ -21,6 +21,7 @@ facts:
       y:     {}
       p:     {range: [0, 1]}
       n:     {type: integer, scale: 10}
+      m:     {type: integer, scale: 100}
       cash:  {type: decimal, scale: 100}
       rate:  {scale: 0}
     doubt: {faults: 1, drift: 0.1}
@@ -38,7 +39,7 @@ rules:
 `
 
 const shapeFacts = `{"s":{"x":0.5},"fixed":{"x":2,"at":"2026-01-01T11:00:00Z","tags":["a"],"who":"me"},
-	"r":{"tier":"low","grade":1,"vip":false,"x":0.5,"y":0.7,"p":0.95,"n":3,"cash":"90.10","rate":2}}`
+	"r":{"tier":"low","grade":1,"vip":false,"x":0.5,"y":0.7,"p":0.95,"n":3,"m":0,"cash":"90.10","rate":2}}`
 
 // judge decides on the facts above by rules such as "allow: r.x < 1".
 func judge(t *testing.T, args string, whatIfs map[string]policy.WhatIf, rules ...string) action.Decision {
@@ -111,6 +112,7 @@ func TestShapesOfRule(t *testing.T) {
 		{"allow: r.x / (args.n - 8) < 1", "deny unsafe 0", "division by zero"},
 		{"allow: (r.x + 1e17) - 1e17 < 0.7", "review unproven 0", ""},
 		{"allow: r.x * 1e308 * 3.3 * 1e-308 < 9", "review drift 0", "infinite"},
+		{"allow: r.x * decimal('1e-400')" + strings.Repeat(" * 1e59", 7) + " < 1", "deny unsafe 0", ""}, // 0 in floats
 
 		// Ranges, scales, types and several facts.
 		{"allow: r.p <= 1", "allow robust -", ""},
@@ -145,7 +147,7 @@ func TestOtherDoubts(t *testing.T) {
 		want    action.Category
 	}{
 		{"allow: r.x <= tables.cap[r.tier]", map[string]policy.WhatIf{"r": {Faults: new(2)}}, action.Fault},
-		{"allow: r.n < 6", map[string]policy.WhatIf{"r": {Drift: new(0.3)}}, action.Drift}, // 0.3 × 10 is short of 3 in binary
+		{"allow: r.m < 29", map[string]policy.WhatIf{"r": {Drift: new(0.29)}}, action.Drift}, // 0.29 × 100 is short of 29 in doubles
 		{"allow: r.n < 6", map[string]policy.WhatIf{"r": {Drift: new(0.29)}}, action.Robust},
 		{"allow: r.x * s.x < 1", map[string]policy.WhatIf{"r": {Drift: new(0.0)}}, action.Robust},
 		{"allow: r.x * s.x < 1", still, action.Robust},

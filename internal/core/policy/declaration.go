@@ -17,18 +17,19 @@ import (
 
 // declaration says how a fact is read, and how wrong it may be.
 type declaration struct {
-	name     string
-	node     *yamlfile.Node
-	from     []toolGlob // without wildcards
-	anyTool  bool       // require: any
-	key      key
-	when     *expr.Expr
-	maxAge   time.Duration // zero means that it never grows stale
-	spentBy  []toolGlob
-	supplied bool
-	fields   []*field
-	doubt    *certify.Ball // nil for an exact fact
-	shape    string
+	name       string
+	node       *yamlfile.Node
+	from       []toolGlob // without wildcards
+	anyTool    bool       // require: any
+	key        key
+	when       *expr.Expr
+	maxAge     time.Duration // zero means that it never grows stale
+	maxAgeText string        // as written
+	spentBy    []toolGlob
+	supplied   bool
+	fields     []*field
+	doubt      *certify.Ball // nil for an exact fact
+	shape      string
 }
 
 func (p *parser) declare(e yamlfile.Entry) error {
@@ -48,7 +49,7 @@ func (p *parser) declare(e yamlfile.Entry) error {
 		}},
 		option{"key", func(n *yamlfile.Node) (err error) { d.key, err = p.key(p.resultEnv, n); return err }},
 		option{"when", func(n *yamlfile.Node) (err error) { d.when, err = p.compile(p.resultEnv, n, expr.BoolType); return err }},
-		option{"max_age", into(&d.maxAge, maxAge)},
+		option{"max_age", d.setMaxAge},
 		option{"spent_by", into(&d.spentBy, toolGlobs)},
 		option{"supplied", into(&d.supplied, (*yamlfile.Node).Bool)},
 		option{"fields", func(n *yamlfile.Node) error {
@@ -82,12 +83,12 @@ func sources(n *yamlfile.Node) ([]toolGlob, error) {
 	return globs, err
 }
 
-func maxAge(n *yamlfile.Node) (time.Duration, error) {
-	age, err := n.Duration()
-	if err == nil && age == 0 {
-		err = n.Errorf("nothing is fresh for a max_age of 0; give a time such as 5m, or leave it out for no limit")
+func (d *declaration) setMaxAge(n *yamlfile.Node) (err error) {
+	if d.maxAge, err = n.Duration(); err == nil && d.maxAge == 0 {
+		return n.Errorf("nothing is fresh for a max_age of 0; give a time such as 5m, or leave it out for no limit")
 	}
-	return age, err
+	d.maxAgeText, _ = n.Text()
+	return err
 }
 
 func (p *parser) doubt(d *declaration, n *yamlfile.Node) error {

@@ -123,7 +123,8 @@ func (t *trial) witness(d *action.Decision, category action.Category, o outcome)
 			}
 		}
 	}
-	d.Verdict, d.Category, d.Witness = action.Review, category, append(text, '}')
+	text = append(text, '}')
+	d.Verdict, d.Category, d.Witness = action.Review, category, text
 	d.Reason = "passes as reported, but not if " + list(changes) + consequence(o)
 }
 

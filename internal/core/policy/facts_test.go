@@ -41,6 +41,7 @@ func TestWhichObservationCounts(t *testing.T) {
 		"from the future":     {either, observations{credit("0.1", 1, -time.Minute)}, action.Deny, "stale"},
 		"spent":               {either, observations{changed(good, spent)}, action.Deny, "spent"},
 		"a bad one buried":    {either, observations{credit("0.9", 1, 0), screen}, action.Deny, ""},
+		"a bad second one":    {either, observations{good, lookUp(t, either, "sanctions_screen", "0.9", 1, 0)}, action.Deny, ""},
 		"a doubtful one":      {either, observations{credit("0.46", 9, 0), screen}, action.Review, ""},
 		"a stale bad one":     {either, observations{credit("0.9", 1, time.Hour), screen}, action.Allow, ""},
 		"the newest":          {either, observations{credit("0.9", 9, time.Minute), good}, action.Deny, ""},
@@ -82,10 +83,13 @@ func TestSkippingALookUpNeverHelps(t *testing.T) {
 		{unspent, `{"amount":40}`, action.Deny, false},
 	} {
 		if d, _ := pay(t, parse(t, c.src), c.args); d.Verdict != c.want || (d.Advice != "") != c.advice {
-			t.Errorf("%s with %s: got %+v", c.src[strings.Index(c.src, "needs"):], c.args, d)
+			t.Errorf("%s with %s: got %+v", c.src, c.args, d)
 		}
 	}
-	p := parse(t, bank)
+	p := parse(t, bank+"  - {tools: [bank/pay], needs: {payee: {fact: risk, key: args.to}}, deny: payee.score > 0.9}\n")
+	if d, _ := pay(t, p, `{"customer":"acme","to":"b","amount":1}`, lookUp(t, p, "credit_check", "0.1", 1, 0)); !strings.Contains(d.Advice, `for "b" is missing`) {
+		t.Errorf("with one fact of two: %+v", d)
+	}
 	if d := p.Decide(call(t, "bank/pay", forty), policy.Facts{}); d.Verdict != action.Deny {
 		t.Errorf("with no facts at all: %+v", d)
 	}

@@ -163,9 +163,10 @@ func constant(n *yamlfile.Node) (expr.Value, error) {
 			return err
 		})
 		return expr.Map(members), err
+	default:
+		text, err := n.Text()
+		return expr.FromJSON(text), err
 	}
-	text, err := n.Text()
-	return expr.FromJSON(text), err
 }
 
 // labelValue reads what a label can be, and so what a table can be indexed by.

@@ -172,6 +172,10 @@ func (w *world) checkWitness(t *rapid.T, d action.Decision) {
 }
 
 func (w *world) checkRadius(t *rapid.T, p *policy.Policy, d action.Decision) {
+	exact := w.convex && w.offset != 0
+	if exact && d.Category == action.Unproven {
+		t.Fatal("a conjunction is unproven")
+	}
 	// The radius is in the units of the first fact that drifts.
 	first := slices.IndexFunc(w.facts, func(f *worldFact) bool { return f.drift > 0 })
 	if first < 0 || d.Category == action.Fault {
@@ -181,20 +185,13 @@ func (w *world) checkRadius(t *rapid.T, p *policy.Policy, d action.Decision) {
 	if d.Radius != nil {
 		growth = *d.Radius / w.facts[first].drift
 	}
-	// A tie that only rounding breaks has no witness, and moves the radius by nothing.
-	tie := func(d action.Decision) bool {
-		return d.Radius == nil || *d.Radius < 1e-6 || math.Abs(growth-1) < 1e-6
-	}
-	if w.convex && d.Category == action.Unproven && !tie(d) {
-		t.Fatal("a conjunction is unproven")
-	}
 	if growth < 1e-6 {
 		return
 	}
-	if below := w.decide(t, p, growth*(1-1e-6)); below.Verdict != action.Allow && d.Radius != nil && w.convex {
+	if below := w.decide(t, p, growth*(1-1e-6)); below.Verdict != action.Allow && exact {
 		t.Fatalf("just below the radius: %s", marshal(below))
 	}
-	if above := w.decide(t, p, growth*(1+1e-6)); above.Verdict == action.Allow && d.Radius != nil {
+	if above := w.decide(t, p, growth*(1+1e-6)); above.Verdict == action.Allow && d.Radius != nil && w.offset != 0 {
 		t.Fatalf("just above the radius: %s", marshal(above))
 	}
 }

@@ -124,8 +124,9 @@ func (p *parser) needs(r *rule, n *yamlfile.Node) error {
 				return p.need(r, e.Key, e.Key, fields.Get("key"))
 			}
 			return p.need(r, e.Key, fields.Get("fact"), fields.Get("key"))
+		default:
+			return p.need(r, e.Key, e.Key, e.Value)
 		}
-		return p.need(r, e.Key, e.Key, e.Value)
 	})
 }
 

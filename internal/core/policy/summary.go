@@ -66,7 +66,7 @@ func (p *Policy) Summary() Summary {
 
 func (d *declaration) summary() FactSummary {
 	s := FactSummary{Name: d.name, From: each(d.from, toolGlob.String), Require: "all",
-		SpentBy: each(d.spentBy, toolGlob.String), Supplied: d.supplied}
+		MaxAge: d.maxAgeText, SpentBy: each(d.spentBy, toolGlob.String), Supplied: d.supplied}
 	if d.anyTool {
 		s.Require = "any"
 	}
@@ -75,9 +75,6 @@ func (d *declaration) summary() FactSummary {
 	}
 	if d.when != nil {
 		s.When = d.when.Canonical
-	}
-	if d.maxAge > 0 {
-		s.MaxAge = d.maxAge.String()
 	}
 	if d.doubt != nil {
 		s.Faults, s.Drift = d.doubt.Faults, d.doubt.Drift

@@ -26,6 +26,9 @@ type world struct {
 	slopes   []map[string]float64 // of each comparison, by field
 	// convex is set if the rules reduce to a conjunction on every branch.
 	convex bool
+	// offset moves every bound off the round numbers. Without it there are ties,
+	// and one that fails only in the last place may have no witness.
+	offset float64
 }
 
 type worldFact struct {
@@ -68,6 +71,7 @@ func double(f float64) string { return "(" + strconv.FormatFloat(f, 'e', -1, 64)
 
 func drawWorld(t *rapid.T) *world {
 	w := &world{tables: map[string]any{}, slopes: []map[string]float64{nil}, observed: point{}, arg: grid(t, 0, 10), convex: oneOf(t, true, false)}
+	w.offset = oneOf(t, 0, math.Pi/1000)
 	for _, name := range []string{"a", "b"}[:upTo(t, 1, 2)] {
 		w.facts = append(w.facts, w.drawFact(t, name))
 	}
@@ -107,7 +111,7 @@ func (w *world) drawFact(t *rapid.T, name string) *worldFact {
 			n.whole, n.scale, x = true, 10, math.Round(5*x)
 		case oneOf(t, true, false):
 			n.min, n.max = 0, 1
-		case oneOf(t, true, false):
+		case upTo(t, 0, 1) == 0:
 			x += rapid.Float64Range(0.001, 0.05).Draw(t, "offset")
 		}
 		w.observed[n.name], f.numbers = x, append(f.numbers, n)
@@ -161,7 +165,9 @@ func (w *world) drawComparison(t *rapid.T, want bool, extra string) string {
 		slope[n.name] += weight
 	}
 	w.slopes = append(w.slopes, slope)
-	bound := func() float64 { return (math.Round(20*value) + float64(oneOf(t, 30, 12, 8, 6, 5, 4, 3, 2, 1, 0))) / 20 }
+	bound := func() float64 {
+		return w.offset + (math.Round(20*value)+float64(oneOf(t, 30, 12, 8, 6, 5, 4, 3, 2, 1, 0)))/20
+	}
 	right := double(bound())
 	if oneOf(t, true, false) {
 		label, name, table := oneOf(t, oneOf(t, w.facts...).labels...), fmt.Sprint("t", len(w.tables)), map[string]any{}
