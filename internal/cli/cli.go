@@ -33,6 +33,7 @@ var errSaidNo = no(errors.New("no"))
 // app holds the flags that every command shares.
 type app struct {
 	configPath string
+	gateway    string
 	json       bool
 }
 
@@ -70,11 +71,12 @@ Exit status: 0 is yes, 1 is no (refused, failed), 2 is could not run.`,
 	root.SetVersionTemplate("proviso {{.Version}}\n")
 	root.SetFlagErrorFunc(usageError)
 	root.PersistentFlags().StringVarP(&a.configPath, "config", "c", "proviso.yaml", "the configuration `FILE`")
+	root.PersistentFlags().StringVar(&a.gateway, "gateway", "", "work through the running gateway at this `URL` (or $"+gatewayVariable+")")
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "write JSON, for scripts")
 	_ = root.MarkPersistentFlagFilename("config", "yaml", "yml")
 	root.AddCommand(
-		a.demoCommand(), a.serveCommand(), a.stdioCommand(),
-		a.mandateCommand(), a.reviewCommand(), a.actionCommand(), a.ledgerCommand(),
+		onlyHere(a.demoCommand()), onlyHere(a.serveCommand()), a.stdioCommand(),
+		a.mandateCommand(), a.reviewCommand(), a.actionCommand(), a.ledgerCommand(), a.operatorCommand(),
 		a.closureCommand(), a.versionCommand(),
 	)
 	return root

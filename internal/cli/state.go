@@ -2,9 +2,6 @@ package cli
 
 import (
 	"errors"
-	"os"
-	"os/user"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -54,12 +51,4 @@ func (a *app) completeFrom(list func(*cobra.Command, *gateway.State) []cobra.Com
 		})(cmd, nil)
 		return matches, cobra.ShellCompDirectiveNoFileComp
 	}
-}
-
-// operator names, for the ledger, the account that runs this command.
-func operator() string {
-	if u, err := user.Current(); err == nil {
-		return u.Username
-	}
-	return "uid " + strconv.Itoa(os.Getuid())
 }

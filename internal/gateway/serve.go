@@ -21,6 +21,7 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 	defer g.work(ctx, true)()
 	routes := http.NewServeMux()
 	routes.Handle("/mcp", mcp.NewHandler(g.broker, g.doorOptions()))
+	routes.Handle("/v1/", g.apiHandler(ctx))
 	routes.HandleFunc("GET /healthz", g.health)
 
 	var requests sync.RWMutex // read-locked by each one; Close does not wait for them

@@ -1,0 +1,173 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"iter"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"os"
+	"os/user"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/proviso-gate/proviso/client"
+	"github.com/proviso-gate/proviso/internal/gateway"
+)
+
+// The environment. Tokens are never flags, which other accounts could read.
+const (
+	gatewayVariable  = "PROVISO_GATEWAY"
+	operatorVariable = "PROVISO_OPERATOR_TOKEN"
+	agentVariable    = "PROVISO_TOKEN"
+)
+
+type runFunc = func(cmd *cobra.Command, args []string) error
+
+// withOperator makes a command that calls the API as an operator.
+func (a *app) withOperator(run func(cmd *cobra.Command, op *client.Operator, args []string) error) runFunc {
+	return func(cmd *cobra.Command, args []string) error {
+		return a.connect(cmd, func(config client.Config) error {
+			if config.Token = variable(operatorVariable); config.Token == "" && config.Transport == nil {
+				return errors.New(operatorVariable + " is not set: it takes an operator's token, and `proviso operator add` makes one where the gateway runs")
+			}
+			op, err := client.NewOperator(config)
+			if err != nil {
+				return err
+			}
+			return run(cmd, op, args)
+		})
+	}
+}
+
+// withAgent makes a command that calls the API under a mandate.
+func (a *app) withAgent(run func(cmd *cobra.Command, agent *client.Agent, args []string) error) runFunc {
+	return func(cmd *cobra.Command, args []string) error {
+		return a.connect(cmd, func(config client.Config) (err error) {
+			if config.Token, err = agentToken(); err != nil {
+				return err
+			}
+			agent, err := client.NewAgent(config)
+			if err != nil {
+				return err
+			}
+			return run(cmd, agent, args)
+		})
+	}
+}
+
+const howToGrant = "`proviso mandate grant --name NAME --tools GLOB` makes one"
+
+func agentToken() (string, error) {
+	if token := variable(agentVariable); token != "" {
+		return token, nil
+	}
+	return "", errors.New(agentVariable + " is not set: it takes a mandate's token, and " + howToGrant)
+}
+
+func variable(name string) string { return strings.TrimSpace(os.Getenv(name)) }
+
+// connect finds the API: that of the gateway which was named, or else one in
+// this process, on the local state.
+func (a *app) connect(cmd *cobra.Command, use func(client.Config) error) error {
+	remote, err := a.remote(cmd)
+	if err != nil {
+		return err
+	}
+	if remote != "" {
+		return withStatus(use(client.Config{URL: remote}))
+	}
+	config, err := gateway.LoadConfig(a.configPath)
+	if err != nil {
+		return err
+	}
+	state, err := gateway.OpenState(cmd.Context(), config.State)
+	if err != nil {
+		return err
+	}
+	log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
+	local := gateway.Local(config, state, gateway.Options{Version: version(), Log: log}, operator())
+	return errors.Join(withStatus(use(local)), state.Close())
+}
+
+// remote returns the URL of the gateway that was named, if one was. It leaves no
+// doubt about which deployment is meant: to freeze the wrong one looks like success.
+func (a *app) remote(cmd *cobra.Command) (string, error) {
+	address := cmp.Or(a.gateway, variable(gatewayVariable))
+	switch {
+	case cmd.Flags().Changed("gateway") && a.gateway == "":
+		return "", usageError(cmd, errors.New("--gateway cannot be empty: give a URL, or leave the flag out"))
+	case cmd.Flags().Changed("config") && address != "":
+		return "", usageError(cmd, errors.New("-c names local state, and --gateway or "+gatewayVariable+" a running gateway: give only one"))
+	}
+	return strings.TrimSuffix(strings.TrimRight(address, "/"), "/mcp"), nil // which is the URL that serve prints
+}
+
+// onlyHere marks a command that cannot work through a gateway.
+func onlyHere(top *cobra.Command) *cobra.Command {
+	top.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		if cmd.Flags().Changed("gateway") {
+			return fmt.Errorf("%s works only on this machine's files: leave out --gateway", top.Name())
+		}
+		if variable(gatewayVariable) != "" {
+			fmt.Fprintf(cmd.ErrOrStderr(), "proviso: %s works only on this machine's files, so %s does not apply\n", top.Name(), gatewayVariable)
+		}
+		return nil
+	}
+	return top
+}
+
+// withStatus gives an error of the API its exit status.
+func withStatus(err error) error {
+	if saidNo(err) {
+		return no(err)
+	}
+	if _, ok := errors.AsType[*url.Error](err); ok {
+		return fmt.Errorf("%w; check that the gateway runs at that URL", err)
+	}
+	return err
+}
+
+// saidNo reports whether the API understood a request and refused it.
+func saidNo(err error) bool {
+	e, ok := errors.AsType[*client.Error](err)
+	if !ok {
+		return false
+	}
+	switch e.Code {
+	case "", client.CodeUnauthenticated, client.CodeForeignRequest, client.CodeNoRoute:
+		return false
+	}
+	return e.Status < http.StatusInternalServerError
+}
+
+// hint says where to look for what was not found.
+func hint(err error, where string) error {
+	if e, ok := errors.AsType[*client.Error](err); ok && e.Code == client.CodeNotFound {
+		return fmt.Errorf("%w; %s", err, where)
+	}
+	return err
+}
+
+// collect reads a list to its end.
+func collect[T any](list iter.Seq2[T, error]) (all []T, _ error) {
+	for item, err := range list {
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, item)
+	}
+	return all, nil
+}
+
+// operator names, for the ledger, the account that runs this command.
+func operator() string {
+	if u, err := user.Current(); err == nil {
+		return u.Username
+	}
+	return "uid " + strconv.Itoa(os.Getuid())
+}

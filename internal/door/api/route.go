@@ -1,0 +1,137 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+
+	"github.com/proviso-gate/proviso/client"
+	"github.com/proviso-gate/proviso/internal/core/mandate"
+	"github.com/proviso-gate/proviso/internal/door/gate"
+	"github.com/proviso-gate/proviso/internal/driver/store"
+)
+
+// The two kinds of credential.
+const (
+	agentScheme    = "mandate"
+	operatorScheme = "operator"
+)
+
+var securitySchemes = map[string]*huma.SecurityScheme{
+	agentScheme:    {Type: "http", Scheme: "bearer", Description: "A mandate's token."},
+	operatorScheme: {Type: "http", Scheme: "bearer", Description: "An operator's token. Each route names the least role that it needs: auditor, reviewer or admin."},
+}
+
+// maxBody is the limit of a request's body, unless its route has another.
+const maxBody = 4 << 20
+
+func get(path, id, summary string) huma.Operation {
+	return operation(http.MethodGet, path, id, summary)
+}
+func post(path, id, summary string) huma.Operation {
+	return operation(http.MethodPost, path, id, summary)
+}
+
+func operation(method, path, id, summary string) huma.Operation {
+	return huma.Operation{
+		Method: method, Path: "/v1" + path, OperationID: id, Summary: summary,
+		MaxBodyBytes: maxBody, BodyReadTimeout: time.Minute,
+		SkipValidateBody: true, // strictJSON checks its shape, and the core its meaning
+	}
+}
+
+// forAgents adds a route that takes a mandate's token.
+func forAgents[I, O any](s *server, op huma.Operation, handle func(ctx context.Context, m *mandate.Mandate, in *I) (O, error)) {
+	op.Tags, op.Security = []string{"agents"}, []map[string][]string{{agentScheme: {}}}
+	register(s, op, func(ctx context.Context, m *mandate.Mandate, in *I) (O, error) {
+		out, err := handle(ctx, m, in)
+		return out, s.discreet(err)
+	})
+}
+
+// forOperators adds a route that takes an operator's token. The handler gets
+// that operator's name. To stream, it returns a func(huma.Context).
+func forOperators[I, O any](s *server, least mandate.Role, op huma.Operation, handle func(ctx context.Context, by string, in *I) (O, error)) {
+	op.Tags, op.Security = []string{"operators"}, []map[string][]string{{operatorScheme: {string(least)}}}
+	register(s, op, handle)
+}
+
+type callerKey struct{}
+
+type output[O any] struct{ Body O }
+
+func register[Caller, I, O any](s *server, op huma.Operation, handle func(context.Context, Caller, *I) (O, error)) {
+	huma.Register(s.api, op, func(ctx context.Context, in *I) (*output[O], error) {
+		body, err := handle(ctx, ctx.Value(callerKey{}).(Caller), in)
+		if err != nil {
+			return nil, problemOf(err)
+		}
+		return &output[O]{body}, nil
+	})
+}
+
+// admit runs before any of a request is parsed. It enforces what the OpenAPI
+// document says of the route, and refuses a route of which that says nothing.
+func (s *server) admit(ctx huma.Context, next func(huma.Context)) {
+	in, w := humago.Unwrap(ctx)
+	token := gate.Bearer(in)
+	var caller any
+	var err error
+	switch needs := ctx.Operation().Security; {
+	case len(needs) == 1 && needs[0][agentScheme] != nil:
+		caller, err = s.agent(ctx.Context(), token)
+	case len(needs) == 1 && len(needs[0][operatorScheme]) == 1:
+		caller, err = s.operator(ctx.Context(), token, mandate.Role(needs[0][operatorScheme][0]))
+	default:
+		err = forbidden("this route is open to nobody")
+	}
+	if err == nil {
+		next(huma.WithValue(ctx, callerKey{}, caller))
+		return
+	}
+	p := problemOf(err)
+	if p.Status == http.StatusUnauthorized {
+		gate.Challenge(w, token)
+	}
+	p.write(w)
+}
+
+// agent admits a mandate that is revoked or expired too: it may still read.
+func (s *server) agent(ctx context.Context, token mandate.Token) (*mandate.Mandate, error) {
+	m, err := s.Store.Holder(ctx, token)
+	if errors.Is(err, mandate.ErrUnknown) {
+		return nil, unauthenticated("this route needs a mandate's token, as Authorization: Bearer TOKEN; `proviso mandate grant` makes one")
+	}
+	return m, s.discreet(err)
+}
+
+func (s *server) operator(ctx context.Context, token mandate.Token, least mandate.Role) (name string, err error) {
+	if s.owner != nil {
+		return s.owner.Name, nil
+	}
+	switch o, err := s.Store.Operator(ctx, token); {
+	case errors.Is(err, store.ErrNoOperator):
+		return "", unauthenticated("this route needs an operator's token, as Authorization: Bearer TOKEN; `proviso operator add` makes one")
+	case err != nil:
+		return "", s.discreet(err)
+	case !o.Role.Includes(least):
+		return "", forbidden(fmt.Sprintf("this needs the role %s, and %s has the role %s", least, o.Name, o.Role))
+	default:
+		return o.Name, nil
+	}
+}
+
+// discreet keeps what is wrong with the state, which may name paths and hosts,
+// for the log.
+func (s *server) discreet(err error) error {
+	if !errors.Is(err, store.ErrUnavailable) {
+		return err
+	}
+	s.Log.Error("cannot answer a request", "error", err)
+	return newProblem(http.StatusServiceUnavailable, client.CodeStateUnavailable, "the gateway cannot use its state: try again later")
+}

@@ -1,0 +1,30 @@
+package gateway
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/proviso-gate/proviso/client"
+	"github.com/proviso-gate/proviso/internal/door/api"
+	"github.com/proviso-gate/proviso/internal/door/gate"
+)
+
+// Local returns the way to the API of a state on which no gateway need run. It
+// reads neither the policy nor the servers' secrets. On operators' routes the
+// caller is an admin of that name.
+func Local(config *Config, state *State, options Options, name string) client.Config {
+	return client.Config{URL: api.LocalURL, Transport: api.Local(apiConfig(config, state, options), name)}
+}
+
+// apiHandler's long polls end with ctx.
+func (g *Gateway) apiHandler(ctx context.Context) http.Handler {
+	c := apiConfig(g.config, g.State, g.options)
+	c.Broker, c.Queue, c.Closing = g.broker, g.queue, ctx.Done()
+	c.Gate = gate.Gate{Hosts: g.config.Hosts, Origins: g.config.Origins}
+	return api.NewHandler(c)
+}
+
+// apiConfig is what the API needs whether or not a gateway runs.
+func apiConfig(config *Config, state *State, options Options) api.Config {
+	return api.Config{Store: state.Store, Servers: config.ServerNames(), Version: options.Version, Log: options.Log}
+}
