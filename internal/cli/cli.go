@@ -77,7 +77,7 @@ Exit status: 0 is yes, 1 is no (refused, failed), 2 is could not run.`,
 	root.AddCommand(
 		onlyHere(a.demoCommand()), onlyHere(a.serveCommand()), a.stdioCommand(),
 		a.mandateCommand(), a.reviewCommand(), a.actionCommand(), a.ledgerCommand(), a.operatorCommand(),
-		a.closureCommand(), a.versionCommand(),
+		a.policyCommand(), a.closureCommand(), a.versionCommand(),
 	)
 	return root
 }
