@@ -86,20 +86,22 @@ type request struct {
 	body         any
 }
 
+// encoded is a body that is sent as it is.
+type encoded []byte
+
 // open returns the body of a successful response.
 func (c conn) open(ctx context.Context, r request) (io.ReadCloser, error) {
 	if strings.Contains(r.path+"/", "//") {
 		return nil, &Error{Status: http.StatusNotFound, Code: CodeNotFound, Detail: "an ID cannot be empty"}
 	}
-	var body bytes.Buffer
-	if r.body != nil {
-		encoder := json.NewEncoder(&body)
-		encoder.SetEscapeHTML(false) // which would respell an action's arguments
-		if err := encoder.Encode(r.body); err != nil {
+	body, ready := r.body.(encoded)
+	if !ready && r.body != nil {
+		var err error
+		if body, err = json.Marshal(r.body); err != nil {
 			return nil, err
 		}
 	}
-	out, err := http.NewRequestWithContext(ctx, r.method, c.base+r.path, &body)
+	out, err := http.NewRequestWithContext(ctx, r.method, c.base+r.path, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
@@ -172,6 +174,9 @@ func list[T any](ctx context.Context, c conn, path string, filter url.Values) it
 
 // segment keeps an ID or a name, even "..", to one segment of a path.
 func segment(text string) string { return "/" + strings.ReplaceAll(url.PathEscape(text), ".", "%2E") }
+
+// longPoll is below the idle time at which proxies end a request.
+const longPoll = 25 * time.Second
 
 // waiting asks for a long poll, in whole seconds.
 func waiting(d time.Duration) url.Values {

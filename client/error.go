@@ -37,6 +37,10 @@ const (
 	CodeStateUnavailable = "state_unavailable" // 503: a change may or may not have been made
 )
 
+func invalid(detail string) *Error {
+	return &Error{Status: http.StatusBadRequest, Code: CodeInvalidRequest, Title: http.StatusText(http.StatusBadRequest), Detail: detail}
+}
+
 func readError(in *http.Response) *Error {
 	var e Error
 	if json.NewDecoder(io.LimitReader(in.Body, 1<<20)).Decode(&e) != nil || e.Code == "" || e.Detail == "" {

@@ -63,8 +63,8 @@ type Decision struct {
 	// an object of facts by name, each an object of fields.
 	Witness jsontext.Value `json:"witness,omitzero"`
 	Reason  string         `json:"reason"`
-	// Advice is set when the verdict is deny for want of a fact. It says which
-	// look-up to make, and holds no threshold and no value of a fact.
+	// Advice is set for a deny that the agent can mend. It says which look-up to
+	// make or which argument to correct, and holds no threshold and no value of a fact.
 	Advice string `json:"advice,omitzero"`
 }
 

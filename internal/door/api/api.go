@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net/http"
 	"sync"
+	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
@@ -26,6 +27,7 @@ type Config struct {
 	Servers []string // the names in the configuration
 	Version string   // the gateway's
 	Log     *slog.Logger
+	Now     func() time.Time // nil means the system's clock
 
 	// These are for a running gateway. [Local] needs none of them.
 	Broker  *broker.Broker
@@ -47,6 +49,9 @@ type server struct {
 }
 
 func newServer(config Config, owner *mandate.Operator) *server {
+	if config.Now == nil {
+		config.Now = time.Now
+	}
 	s := &server{Config: config, mux: http.NewServeMux(), owner: owner}
 	s.api = humago.New(s.mux, huma.Config{
 		OpenAPI: &huma.OpenAPI{
@@ -58,6 +63,12 @@ func newServer(config Config, owner *mandate.Operator) *server {
 	})
 	s.api.UseMiddleware(s.admit)
 
+	s.actionRoutes()
+	s.mandateRoutes()
+	s.freezeRoutes()
+	s.transferRoutes()
+	s.reviewRoutes()
+	s.ledgerRoutes()
 	s.operatorRoutes()
 
 	document := sync.OnceValues(s.api.OpenAPI().MarshalJSON)

@@ -53,8 +53,8 @@ func (s *server) poll(ctx context.Context, w Waiting, look func(size int64) (con
 		if content, err := look(size); content || err != nil || waiting.Err() != nil {
 			return err
 		}
-		if err := s.Store.Await(waiting, size); err != nil && waiting.Err() == nil {
-			return err
-		}
+		nap, wake := context.WithTimeout(waiting, time.Second) // time runs out, and a process dies, without an entry
+		_ = s.Store.Await(nap, size)                           // whatever ended it, the next look finds out
+		wake()
 	}
 }

@@ -61,6 +61,24 @@ func forOperators[I, O any](s *server, least mandate.Role, op huma.Operation, ha
 	register(s, op, handle)
 }
 
+// Named is the ID in a route's path. Like [Paging], it is exported for huma.
+type Named struct {
+	ID string `path:"id"`
+}
+
+// remarked is a request about something, with an optional note.
+type remarked struct {
+	Named
+	Body *client.Remark
+}
+
+func (r *remarked) note() string {
+	if r.Body == nil {
+		return ""
+	}
+	return r.Body.Note
+}
+
 type callerKey struct{}
 
 type output[O any] struct{ Body O }

@@ -80,7 +80,7 @@ func (b *Broker) admit(p *proposal, t *upstream.Tool, down error) {
 
 func (p *proposal) deny(code action.Code, reason string) {
 	p.Code = code
-	p.Grounds.Decision = action.Decision{Verdict: action.Deny, Category: action.Unsafe, Reason: reason}
+	p.Grounds.Decision = action.Decision{Verdict: action.Deny, Category: action.Unsafe, Reason: reason, Advice: p.detail}
 }
 
 func newActionID(now time.Time) action.ID { return action.NewID(now, rand.Uint64()) }

@@ -1,0 +1,70 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"iter"
+	"net/url"
+	"strconv"
+	"time"
+)
+
+// Review is what a reviewer is asked about. Keep its grounds from agents, who
+// could use them to search for the policy's boundary.
+type Review struct {
+	Action
+	MandateName string          `json:"mandate_name"`
+	Requested   time.Time       `json:"requested"`
+	Policy      string          `json:"policy" doc:"The policy's version."`
+	Args        json.RawMessage `json:"args,omitzero"`
+	Grounds
+}
+
+// Grounds are a verdict and what it was reached with.
+type Grounds struct {
+	Verdict  string          `json:"verdict"`
+	Category string          `json:"category"`
+	Rule     string          `json:"rule,omitzero"`
+	Radius   *float64        `json:"radius,omitzero" doc:"The largest drift that would still be certified."`
+	Witness  json.RawMessage `json:"witness,omitzero" doc:"A record within the doubt that the policy would not allow."`
+	Reason   string          `json:"reason"`
+	Facts    []Fact          `json:"facts,omitempty"`
+	Now      time.Time       `json:"now" doc:"When it was decided."`
+}
+
+// Fact is what the gateway read from a tool's result.
+type Fact struct {
+	Name   string          `json:"name" doc:"What the rules call it."`
+	Fact   string          `json:"fact"`
+	Key    json.RawMessage `json:"key,omitzero"`
+	Tool   string          `json:"tool"`
+	Values json.RawMessage `json:"values"`
+	Index  int64           `json:"index" doc:"The look-up's entry in the ledger."`
+	At     time.Time       `json:"at"`
+}
+
+// ReviewFilter widens a list of reviews.
+type ReviewFilter struct {
+	Approved bool // also the approvals that have not been used
+}
+
+// Reviews lists the actions that wait for a reviewer, oldest first.
+func (o *Operator) Reviews(ctx context.Context, filter ReviewFilter) iter.Seq2[Review, error] {
+	return list[Review](ctx, o.conn, "/reviews", url.Values{"approved": {strconv.FormatBool(filter.Approved)}})
+}
+
+// Review returns the latest request that was made for an action.
+func (o *Operator) Review(ctx context.Context, action string) (Review, error) {
+	return get[Review](ctx, o.conn, "/reviews"+segment(action), nil)
+}
+
+// Approve lets an action run once, if it still passes when it is decided again.
+func (o *Operator) Approve(ctx context.Context, action string, r Remark) (Action, error) {
+	return post[Action](ctx, o.conn, "/reviews"+segment(action)+"/approve", r)
+}
+
+// Reject refuses an action, and the identical call, until its request expires.
+// It also takes back an approval that has not been used.
+func (o *Operator) Reject(ctx context.Context, action string, r Remark) (Action, error) {
+	return post[Action](ctx, o.conn, "/reviews"+segment(action)+"/reject", r)
+}

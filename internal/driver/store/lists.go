@@ -1,0 +1,56 @@
+package store
+
+import (
+	"context"
+
+	"github.com/proviso-gate/proviso/internal/core/action"
+	"github.com/proviso-gate/proviso/internal/core/mandate"
+)
+
+// OpenFilter chooses a page of [Store.OpenActions].
+type OpenFilter struct {
+	Subtree mandate.ID // empty for all
+	Reviews bool       // only those that are under review
+	After   action.ID
+	Limit   int
+}
+
+// OpenPage returns a page of open actions, and the After of the next if there
+// may be one. A page can be short without being the last.
+func (s *Store) OpenPage(ctx context.Context, f OpenFilter) (open []Action, next action.ID, err error) {
+	// The IDs are chosen as id || '', which keeps the planner from walking every action there ever was.
+	const query = subtree + selectRows + `WHERE id IN (SELECT id FROM actions WHERE` + isOpen + `AND expires >= 0 AND id || '' > $2
+		AND ($1 = '' OR mandate IN (SELECT id FROM subtree)) AND (NOT $3 OR state IN ('pending', 'approved')) ORDER BY id || '' LIMIT $4)`
+	err = s.read(ctx, func(q *session) error {
+		rows := q.rows(query, string(f.Subtree), string(f.After), f.Reviews, f.Limit)
+		for _, r := range rows {
+			if a := s.view(r); a.State.Waiting() || a.State.InDoubt() {
+				open = append(open, a)
+			}
+		}
+		if len(rows) > 0 && len(rows) == f.Limit {
+			next = rows[len(rows)-1].id
+		}
+		return nil
+	})
+	return open, next, err
+}
+
+// MandatePage returns the IDs of up to limit mandates, in order.
+func (s *Store) MandatePage(ctx context.Context, after mandate.ID, limit int) (ids []mandate.ID, err error) {
+	err = s.read(ctx, func(q *session) error {
+		var id mandate.ID
+		q.each(`SELECT id FROM mandates WHERE id > $1 ORDER BY id LIMIT $2`, args{string(after), limit}, []any{&id}, func() { ids = append(ids, id) })
+		return nil
+	})
+	return ids, err
+}
+
+// AllFrozen reports whether everything is frozen.
+func (s *Store) AllFrozen(ctx context.Context) (frozen bool, err error) {
+	err = s.read(ctx, func(q *session) error {
+		q.row(selectFrozen, args{""}, &frozen)
+		return nil
+	})
+	return frozen, err
+}
