@@ -13,6 +13,8 @@ import (
 	"unicode/utf16"
 
 	"pgregory.net/rapid"
+
+	"github.com/proviso-gate/proviso/internal/testenv"
 )
 
 // The shapes of a lineage, as the parent of job i. The root is -1.
@@ -159,7 +161,7 @@ func TestTextOrderIsThatOfCodeUnits(t *testing.T) {
 		}
 		return unquote(append(quoted, '"'))
 	}
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Property(t, func(t *rapid.T) {
 		texts := append(rapid.SliceOfN(units, 10, 10).Draw(t, "texts"), utf16.Encode([]rune("😀")))
 		for _, a := range texts {
 			for _, b := range texts {

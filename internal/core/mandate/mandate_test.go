@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/proviso-gate/proviso/internal/core/tool"
+	"github.com/proviso-gate/proviso/internal/testenv"
 )
 
 var now = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -113,7 +114,7 @@ func TestWhatAChildAllowsItsAncestorsAllow(t *testing.T) {
 	names := []tool.Name{"bank/pay", "bank/get", "bank/get_all", "bank/resources/read", "docs/get", "docs/prompts/get"}
 	someGlobs := rapid.SliceOfN(rapid.StringMatching(`(bank|docs|\*)/(\*|\*\*|get\*|\*get|pay|resources/\*)`), 1, 2)
 	someLabels := rapid.MapOfN(rapid.StringMatching(`[ab]`), rapid.StringMatching(`[xy]`), 0, 1)
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Property(t, func(t *rapid.T) {
 		var chain Chain
 		for range 40 {
 			terms := Terms{Name: "m", Tools: globs(someGlobs.Draw(t, "tools")...), Labels: someLabels.Draw(t, "labels")}

@@ -16,11 +16,12 @@ import (
 	"github.com/proviso-gate/proviso/internal/core/action"
 	"github.com/proviso-gate/proviso/internal/core/policy"
 	"github.com/proviso-gate/proviso/internal/core/strictjson"
+	"github.com/proviso-gate/proviso/internal/testenv"
 )
 
-// TestMain seeds the property tests. Flags such as -rapid.seed still win.
+// TestMain asks for more cases than rapid would. Its flags still win.
 func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "1000", "rapid.nofailfile": "true"} {
+	for name, value := range map[string]string{"rapid.checks": "1000", "rapid.nofailfile": "true"} {
 		if err := flag.Set(name, value); err != nil {
 			panic(err)
 		}
@@ -100,7 +101,7 @@ func (w *world) sample(random *rand.Rand, from point) point {
 
 func TestCertificatesAgreeWithCEL(t *testing.T) {
 	seen := map[action.Category]int{}
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Property(t, func(t *rapid.T) {
 		w := drawWorld(t)
 		p := w.parse(t, w.rules)
 		d := w.decide(t, p, 1)

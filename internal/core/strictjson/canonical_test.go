@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/proviso-gate/proviso/internal/testenv"
 )
 
 func TestCanonical(t *testing.T) {
@@ -62,7 +64,7 @@ func equal(a, b any) bool {
 }
 
 func TestCanonicalFormsAreEqualJustWhenValuesAre(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Property(t, func(t *rapid.T) {
 		texts := rapid.SliceOfN(documents(2), 25, 25).Draw(t, "documents")
 		parsed, err := Parse([]byte("[" + strings.Join(texts, ",") + "]"))
 		if err != nil {
