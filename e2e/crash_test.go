@@ -1,10 +1,7 @@
 package e2e
 
 import (
-	"context"
 	"fmt"
-	"log/slog"
-	"net"
 	"net/http"
 	"os"
 	"runtime"
@@ -13,28 +10,7 @@ import (
 	"github.com/proviso-gate/proviso/internal/core/action"
 	"github.com/proviso-gate/proviso/internal/core/ledger"
 	"github.com/proviso-gate/proviso/internal/engine/broker"
-	"github.com/proviso-gate/proviso/internal/gateway"
 )
-
-// dieAfter makes the test binary a gateway that is killed after the step that
-// it names. The released binary has no such switch.
-const dieAfter = "E2E_DIE_AFTER"
-
-func serveAndDie(last string) {
-	ctx := context.Background()
-	g := must(gateway.Start(ctx, must(gateway.LoadConfig("proviso.yaml")), gateway.Options{
-		Log: slog.Default(),
-		After: func(step broker.Step) {
-			if string(step) == last {
-				check(must(os.FindProcess(os.Getpid())).Kill())
-				select {}
-			}
-		},
-	}))
-	listener := must(new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0"))
-	fmt.Fprintf(os.Stderr, "http://%s/mcp\n", listener.Addr())
-	panic(g.Serve(ctx, listener))
-}
 
 func TestKilledAtEachStep(t *testing.T) {
 	const atServer = "the server has it"
@@ -69,9 +45,7 @@ func TestKilledAtEachStep(t *testing.T) {
 				}
 				g.kill()
 
-				cmd := d.command()
-				cmd.Path, cmd.Env = must(os.Executable()), append(cmd.Environ(), dieAfter+"="+string(c.step))
-				doomed := d.listen(cmd)
+				doomed := d.node(fault{Kill: c.step})
 				if c.step == atServer {
 					d.bank.next("pay", func(http.ResponseWriter) { doomed.kill() })
 				}

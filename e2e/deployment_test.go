@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -153,15 +154,18 @@ func (d *deployment) pending() string {
 	return requests[0].Action
 }
 
-// entries returns the ledger's entries of one kind.
-func (d *deployment) entries(kind ledger.Kind) (entries []ledger.Entry) {
+func (d *deployment) ledger() (entries []ledger.Entry) {
 	d.t.Helper()
-	for line := range strings.Lines(d.ok("ledger", "tail", "-n", "100000", "--json")) {
-		if e := must(ledger.Decode([]byte(line))); e.Kind == kind {
-			entries = append(entries, e)
-		}
+	for line := range strings.Lines(d.ok("ledger", "tail", "-n", "1000000", "--json")) {
+		entries = append(entries, must(ledger.Decode([]byte(line))))
 	}
 	return entries
+}
+
+// entries returns the ledger's entries of one kind.
+func (d *deployment) entries(kind ledger.Kind) []ledger.Entry {
+	d.t.Helper()
+	return slices.DeleteFunc(d.ledger(), func(e ledger.Entry) bool { return e.Kind != kind })
 }
 
 // database reaches behind the gateway, to break things.

@@ -21,8 +21,8 @@ import (
 var binary string
 
 func TestMain(m *testing.M) {
-	if step := os.Getenv(dieAfter); step != "" {
-		serveAndDie(step)
+	if role := os.Getenv(roleVariable); role != "" {
+		play(role, os.Args[1:])
 	}
 	os.Exit(buildAndRun(m))
 }

@@ -1,0 +1,219 @@
+package e2e
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/proviso-gate/proviso/client"
+	"github.com/proviso-gate/proviso/internal/core/action"
+	"github.com/proviso-gate/proviso/internal/core/ledger"
+	"github.com/proviso-gate/proviso/internal/core/mandate"
+)
+
+const sinkConfig = `version: 1
+listen: 127.0.0.1:0
+review: {hold: 0s}
+servers:
+  bank:
+    base_url: %s
+    timeout: %s
+    idempotent: [repeatable]
+    operations:
+      pay:        {method: POST, path: /payments/plain}
+      repeatable: {method: POST, path: /payments/once}
+      traceable:  {method: POST, path: /payments/plain}
+      reviewed:   {method: POST, path: /payments/plain}
+      status:     {method: GET, path: "/payments/{key}"}
+    settled_by:
+      traceable: {tool: status, args: '{"key": key}', applied: status == 200 && result.state == "paid"}
+`
+
+const sinkPolicy = `version: 1
+rules:
+  - {name: payments, tools: [bank/pay, bank/repeatable, bank/traceable], allow: true}
+  - {name: ask, tools: [bank/reviewed], review: true}
+`
+
+// world is a deployment in front of a sink.
+type world struct {
+	*deployment
+	sink    sink
+	control string // the guard that its gateways lack, if any
+}
+
+// newWorld judges at the end of the test, unless it is a control.
+func newWorld(t *testing.T, control string) *world {
+	t.Parallel()
+	w := &world{deployment: &deployment{t: t, dir: t.TempDir()}, control: control}
+	w.sink = w.deployment.sink()
+	w.timeOut("10m")
+	w.write("policy.yaml", sinkPolicy)
+	t.Cleanup(func() {
+		if control != "" {
+			return
+		}
+		for _, violation := range w.judge() {
+			t.Error(violation)
+		}
+		w.ok("ledger", "verify")
+	})
+	return w
+}
+
+func (w *world) timeOut(after string) {
+	w.write("proviso.yaml", fmt.Sprintf(sinkConfig, w.sink.url, after))
+}
+
+// judge holds the sink's log against the ledger, with none of the gateway's own
+// checking: each effect needs an attempt of its own from before the cut.
+func (w *world) judge() (violations []string) {
+	violate := func(format string, args ...any) { violations = append(violations, fmt.Sprintf(format, args...)) }
+	effects := w.sink.effects() // first, so that the ledger is no older
+	parents, cut := map[mandate.ID]mandate.ID{}, map[mandate.ID]bool{}
+	keys, attempts := map[action.ID]action.ID{}, map[action.ID]int{} // a key is the action that first had it
+	for _, e := range w.ledger() {
+		switch e.Kind {
+		case ledger.Grant:
+			parents[e.Mandate] = e.Terms.Parent
+		case ledger.Cut:
+			cut[e.Mandate] = true
+		case ledger.Transfer:
+			keys[e.Related] = e.Action
+		case ledger.Intent:
+			live := true
+			for id := e.Mandate; id != ""; id = parents[id] {
+				live = live && !cut[id]
+			}
+			if live {
+				attempts[cmp.Or(keys[e.Action], e.Action)]++
+			} else {
+				violate("%s started after its cut", e.Action)
+			}
+		default:
+		}
+	}
+	seen := map[string]bool{}
+	for _, e := range effects {
+		if attempts[action.ID(e.Key)]--; attempts[action.ID(e.Key)] < 0 {
+			violate("%+v was accepted without an attempt of its own from before the cut", e)
+		}
+		if seen[e.Key] && !e.Dropped {
+			violate("%+v took effect twice", e)
+		}
+		seen[e.Key] = true
+	}
+	return violations
+}
+
+// openAtCut returns the attempts of a mandate's tree that had no outcome at its cut.
+func (w *world) openAtCut(root string) map[action.ID]bool {
+	tree, open := map[mandate.ID]bool{mandate.ID(root): true}, map[action.ID]bool{}
+	for _, e := range w.ledger() {
+		switch {
+		case e.Kind == ledger.Grant && tree[e.Terms.Parent]:
+			tree[e.Mandate] = true
+		case e.Kind == ledger.Cut && string(e.Mandate) == root:
+			return open
+		case e.Kind == ledger.Intent && tree[e.Mandate]:
+			open[e.Action] = true
+		case e.Kind == ledger.Outcome && e.Outcome != action.Uncertain:
+			delete(open, e.Action)
+		}
+	}
+	panic("it is not revoked")
+}
+
+// paid requires that the sink has accepted a payment so many times.
+func (w *world) paid(ref string, want int) {
+	w.t.Helper()
+	if got := w.payments(ref); got != want {
+		w.t.Fatalf("the sink accepted %q %d times, want %d", ref, got, want)
+	}
+}
+
+func (w *world) payments(ref string) (n int) {
+	for _, e := range w.sink.effects() {
+		if e.Ref == ref {
+			n++
+		}
+	}
+	return n
+}
+
+func order(ref, fault string) string { return fmt.Sprintf(`{"ref":%q,"fault":%q}`, ref, fault) }
+
+// gateway starts the built binary, or in a control, one without the guard.
+func (w *world) gateway() *process {
+	cmd := w.command("serve")
+	if w.control != "" {
+		cmd.Path, cmd.Env = unguarded(w.t), append(cmd.Environ(), controlVariable+"="+w.control)
+	}
+	return w.listen(cmd)
+}
+
+func (p *process) config(token string) client.Config {
+	return client.Config{URL: strings.TrimSuffix(p.url, "/mcp"), Token: token}
+}
+
+func (p *process) holder(g grant) *client.Agent { return must(client.NewAgent(p.config(g.Token))) }
+
+// administrator makes a credential, and returns the way to use it at a gateway.
+func (w *world) administrator() func(*process) *client.Operator {
+	var c client.Credential
+	check(json.Unmarshal([]byte(w.ok("operator", "add", "admin", "--role", "admin", "--json")), &c))
+	return func(p *process) *client.Operator { return must(client.NewOperator(p.config(c.Token))) }
+}
+
+// queue proposes a payment that may be tried three times.
+func (w *world) queue(by *client.Agent, tool, ref, fault string, at time.Time) client.Action {
+	w.t.Helper()
+	a, err := by.Propose(w.t.Context(), client.Proposal{Tool: "bank/" + tool, Args: []byte(order(ref, fault)), At: at, Tries: 3})
+	if err != nil || a.State == client.StateRefused {
+		w.t.Fatalf("proposing %s: %+v, %v", ref, a, err)
+	}
+	return a
+}
+
+// drain has a gateway work through all that is due by a time, by queueing a
+// payment behind it.
+func (w *world) drain(p *process, until time.Time) {
+	w.t.Helper()
+	by := p.holder(w.grant())
+	if a := must(by.Follow(w.t.Context(), w.queue(by, "pay", "last", "", until.Add(200*time.Millisecond)).ID)); a.State != client.StateApplied {
+		w.t.Fatalf("the queue does not work: %+v", a)
+	}
+}
+
+// account is what a stop says.
+type account struct {
+	Status          string
+	StartedAfterCut int `json:"started_after_cut"`
+	Items           []struct{ Action, Disposition string }
+}
+
+func (w *world) account(id, wait string) (a account) {
+	w.t.Helper()
+	cmd := w.command("stop", id, "--wait", wait, "--json")
+	out, _ := cmd.Output()
+	if err := json.Unmarshal(out, &a); err != nil || (a.Status == "stopped") != cmd.ProcessState.Success() || a.StartedAfterCut != 0 {
+		w.t.Fatalf("stop ended with %v and said %.3000s", cmd.ProcessState, out)
+	}
+	return a
+}
+
+// stop requires a status, and the dispositions of all items in order.
+func (w *world) stop(id, wait, status string, dispositions ...string) {
+	w.t.Helper()
+	a := w.account(id, wait)
+	var got []string
+	for _, item := range a.Items {
+		got = append(got, item.Disposition)
+	}
+	if a.Status != status || fmt.Sprint(got) != fmt.Sprint(dispositions) {
+		w.t.Fatalf("the stop is %s with %q, want %s with %q", a.Status, got, status, dispositions)
+	}
+}
