@@ -99,6 +99,19 @@ func arguments(least, most int) cobra.PositionalArgs {
 	}
 }
 
+// notEmpty checks flags that may be left out, where an unset shell variable
+// would otherwise read as leaving them out.
+func notEmpty(flags ...string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, _ []string) error {
+		for _, name := range flags {
+			if f := cmd.Flags().Lookup(name); f.Changed && f.Value.String() == "" {
+				return usageError(cmd, fmt.Errorf("--%s cannot be empty: give a value, or leave the flag out", name))
+			}
+		}
+		return nil
+	}
+}
+
 // group is a command that only holds others. Left to itself, cobra would
 // answer a misspelt "mandate revok ID" with its help and exit status 0.
 func group(name, short string, commands ...*cobra.Command) *cobra.Command {

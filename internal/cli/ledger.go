@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -10,14 +11,14 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
+	"github.com/proviso-gate/proviso/client"
 	"github.com/proviso-gate/proviso/internal/core/action"
 	"github.com/proviso-gate/proviso/internal/core/ledger"
-	"github.com/proviso-gate/proviso/internal/gateway"
 )
 
 func (a *app) ledgerCommand() *cobra.Command {
 	return group("ledger", "Read and verify the record of all that happened",
-		a.ledgerTail(), a.ledgerShow(), a.ledgerVerify(), a.ledgerCheckpoint(), a.ledgerKey())
+		a.ledgerTail(), a.ledgerShow(), a.ledgerVerify(), a.ledgerCheckpoint(), a.ledgerKey(), a.ledgerRotate(), a.ledgerErase())
 }
 
 func (a *app) ledgerTail() *cobra.Command {
@@ -27,31 +28,26 @@ func (a *app) ledgerTail() *cobra.Command {
 		Use:   "tail",
 		Short: "Print the last entries, one to a line",
 		Args:  arguments(0, 0),
-		RunE: a.withState(func(cmd *cobra.Command, state *gateway.State, _ []string) error {
-			end, err := state.Size(cmd.Context())
-			next := max(0, end-int64(last))
-			for err == nil && (next < end || follow) {
-				var entries []ledger.Entry
-				if entries, err = state.Entries(cmd.Context(), next, 1000); err != nil {
-					break
-				}
-				if len(entries) == 0 && next < end {
-					return no(fmt.Errorf("ledger entry %d is missing: run `proviso ledger verify`", next))
-				}
-				for _, e := range entries {
-					if !follow && e.Index >= end {
-						return nil
-					}
-					if err := a.show(cmd, e, func(p *page) { p.line("%s", summarize(e)) }); err != nil {
-						return err
-					}
-					next = e.Index + 1
-				}
-				if follow && len(entries) == 0 {
-					err = state.Await(cmd.Context(), next)
-				}
+		RunE: a.withOperator(func(cmd *cobra.Command, op *client.Operator, _ []string) error {
+			whole, err := op.Ledger(cmd.Context())
+			if err != nil {
+				return err
 			}
-			return err
+			next := max(0, whole.Entries-int64(last))
+			for e, err := range op.Entries(cmd.Context(), client.EntryFilter{From: next, Follow: follow}) {
+				view, err := viewEntry(e, err)
+				if err != nil || !follow && e.Index >= whole.Entries {
+					return err
+				}
+				if err := a.show(cmd, view, func(p *page) { p.line("%s", summarize(view.Entry)) }); err != nil {
+					return err
+				}
+				next = e.Index + 1
+			}
+			if next < whole.Entries {
+				return no(fmt.Errorf("ledger entry %d is missing: run `proviso ledger verify`", next))
+			}
+			return nil
 		}),
 	}
 	cmd.Flags().Uint32VarP(&last, "lines", "n", 20, "start `N` entries from the end")
@@ -70,12 +66,23 @@ func summarize(e ledger.Entry) string {
 	add("", string(e.Mandate))
 	add("", string(e.Action))
 	add("", string(e.Tool))
+	add("", e.ID)
 	switch {
 	case e.Terms != nil:
 		add("", fmt.Sprintf("%q for %s", e.Terms.Name, shorten(e.Terms.Tools.String(), 60)))
 		add("under ", string(e.Terms.Parent))
 	case e.Kind == ledger.Policy:
 		add("version ", shorten(e.Policy, 13))
+	case e.Kind == ledger.Freeze || e.Kind == ledger.Thaw:
+		if e.Mandate == "" {
+			add("", describeScope(client.Scope{Server: e.Server}))
+		}
+	case e.Kind == ledger.Credential:
+		add("", cmp.Or(string(e.Role), "removed"))
+	case e.Kind == ledger.Proposal:
+		add("due ", timestamp(e.Due))
+	case e.Kind == ledger.Erasure && e.Action == "":
+		add("before ", timestamp(e.Due))
 	case e.Code != "" || e.Outcome != "":
 		add("", string(e.Code)+string(e.Outcome))
 	case e.Kind == ledger.Intent && e.Verdict != nil && *e.Verdict == action.Review:
@@ -83,6 +90,9 @@ func summarize(e ledger.Entry) string {
 	default:
 		add("", string(e.Category))
 	}
+	add("to ", string(e.Successor)+e.Key)
+	add("see ", string(e.Related))
+	add("owner ", e.Owner)
 	add("rule ", e.Rule)
 	add("by ", e.By)
 	return strings.Join(words, " ")
@@ -93,7 +103,7 @@ type entryView struct {
 	ledger.Entry
 	Payloads map[ledger.PayloadName]any `json:"payloads,omitempty"`
 
-	raw map[ledger.PayloadName][]byte
+	raw map[string]string
 }
 
 func (a *app) ledgerShow() *cobra.Command {
@@ -101,16 +111,10 @@ func (a *app) ledgerShow() *cobra.Command {
 		Use:   "show INDEX|ACTION",
 		Short: "Show one entry, or every entry about an action, with payloads",
 		Args:  arguments(1, 1),
-		RunE: a.withState(func(cmd *cobra.Command, state *gateway.State, args []string) error {
-			entries, err := findEntries(cmd.Context(), state, args[0])
+		RunE: a.withOperator(func(cmd *cobra.Command, op *client.Operator, args []string) error {
+			views, err := findEntries(cmd.Context(), op, args[0])
 			if err != nil {
-				return refused(err)
-			}
-			views := make([]entryView, len(entries))
-			for i, e := range entries {
-				if views[i], err = viewEntry(cmd.Context(), state, e); err != nil {
-					return refused(err)
-				}
+				return err
 			}
 			return a.show(cmd, views, func(p *page) {
 				for i, view := range views {
@@ -124,48 +128,61 @@ func (a *app) ledgerShow() *cobra.Command {
 	}
 }
 
-func findEntries(ctx context.Context, state *gateway.State, what string) (entries []ledger.Entry, err error) {
-	if index, notIndex := strconv.ParseInt(what, 10, 64); notIndex != nil {
-		entries, err = state.History(ctx, action.ID(what))
-	} else if entries, err = state.Entries(ctx, index, 1); len(entries) > 0 && entries[0].Index != index {
-		entries = nil
+func findEntries(ctx context.Context, op *client.Operator, what string) (views []entryView, err error) {
+	var found []client.Entry
+	if index, notIndex := strconv.ParseInt(what, 10, 64); notIndex == nil {
+		found = []client.Entry{{Index: index}}
+	} else if what != "" {
+		found, err = collect(op.Entries(ctx, client.EntryFilter{Action: what}))
 	}
-	if err == nil && len(entries) == 0 {
-		err = fmt.Errorf("the ledger has no entry or action %.80q: `proviso ledger tail` has the latest", what)
+	const where = "`proviso ledger tail` has the latest"
+	if err == nil && len(found) == 0 {
+		err = no(fmt.Errorf("the ledger has no entry or action %.80q; %s", what, where))
 	}
-	return entries, err
+	for _, e := range found {
+		view, err := viewEntry(op.Entry(ctx, e.Index))
+		if err != nil {
+			return nil, hint(err, where)
+		}
+		views = append(views, view)
+	}
+	return views, err
 }
 
-func viewEntry(ctx context.Context, state *gateway.State, e ledger.Entry) (entryView, error) {
-	raw, err := state.Payloads(ctx, e)
-	view := entryView{Entry: e, Payloads: map[ledger.PayloadName]any{}, raw: raw}
-	for name, data := range raw {
+// viewEntry takes what a call of the API returned.
+func viewEntry(e client.Entry, err error) (entryView, error) {
+	view := entryView{Payloads: map[ledger.PayloadName]any{}, raw: e.Payloads}
+	if err != nil {
+		return view, err
+	}
+	for key, text := range e.Payloads {
 		// Refused arguments need not be JSON that every reader takes alike.
-		if name == ledger.Note || name == ledger.Source || !jsontext.Value(data).IsValid() {
-			view.Payloads[name] = string(data)
+		if name := ledger.PayloadName(key); name == ledger.Note || name == ledger.Source || !jsontext.Value(text).IsValid() {
+			view.Payloads[name] = text
 		} else {
-			view.Payloads[name] = jsontext.Value(data)
+			view.Payloads[name] = jsontext.Value(text)
 		}
 	}
+	view.Entry, err = ledger.Decode(e.Fields)
 	return view, err
 }
 
 func (v entryView) describe(p *page) {
 	p.line("%s", strings.TrimSpace(summarize(v.Entry)))
 	for _, name := range []ledger.PayloadName{ledger.Args, ledger.Grounds, ledger.Result, ledger.Error, ledger.Note, ledger.Source} {
-		data, kept := v.raw[name]
+		text, kept := v.raw[string(name)]
 		label := strings.ToUpper(string(name[:1])) + string(name[1:])
-		var grounds action.Grounds
+		var grounds client.Grounds
 		switch _, isText := v.Payloads[name].(string); {
 		case v.Digests[name] == "":
 		case !kept:
 			p.row(label, "(erased)")
 		case isText:
-			p.block(label, string(data))
-		case name == ledger.Grounds && json.Unmarshal(data, &grounds) == nil:
+			p.block(label, text)
+		case name == ledger.Grounds && json.Unmarshal([]byte(text), &grounds) == nil:
 			describeGrounds(p, grounds, grounds.Now)
 		default:
-			p.block(label, layOut(data))
+			p.block(label, layOut([]byte(text)))
 		}
 	}
 }

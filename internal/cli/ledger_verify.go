@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/proviso-gate/proviso/client"
 	"github.com/proviso-gate/proviso/internal/core/ledger"
 	"github.com/proviso-gate/proviso/internal/core/yamlfile"
 	"github.com/proviso-gate/proviso/internal/gateway"
@@ -21,38 +23,16 @@ machine cannot change it: only against such a copy can "ledger verify" notice
 that the whole state was put back to an earlier time.`,
 		Example: "  proviso ledger checkpoint > checkpoint.txt",
 		Args:    arguments(0, 0),
-		RunE: a.withState(func(cmd *cobra.Command, state *gateway.State, _ []string) error {
-			key, signed, err := state.Key(cmd.Context())
+		RunE: a.withOperator(func(cmd *cobra.Command, op *client.Operator, _ []string) error {
+			c, err := op.Checkpoint(cmd.Context())
 			if err != nil {
 				return err
 			}
-			if len(signed) == 0 {
-				return no(errors.New("the ledger is empty, so it has no checkpoint yet"))
-			}
-			c, err := key.Open(signed)
-			if err != nil {
-				return no(fmt.Errorf("the ledger's checkpoint cannot be trusted: %w", err))
-			}
-			return a.show(cmd, map[string]any{"entries": c.Size, "root": c.Root, "checkpoint": string(signed)}, func(p *page) {
-				for line := range strings.Lines(string(signed)) {
+			return a.show(cmd, c, func(p *page) {
+				for line := range strings.Lines(c.Signed) {
 					p.line("%s", strings.TrimSuffix(line, "\n"))
 				}
 			})
-		}),
-	}
-}
-
-func (a *app) ledgerKey() *cobra.Command {
-	return &cobra.Command{
-		Use:   "key",
-		Short: "Print the public key that checks the ledger's checkpoints",
-		Args:  arguments(0, 0),
-		RunE: a.withState(func(cmd *cobra.Command, state *gateway.State, _ []string) error {
-			key, _, err := state.Key(cmd.Context())
-			if err != nil {
-				return err
-			}
-			return a.show(cmd, map[string]string{"key": key.String()}, func(p *page) { p.line("%s", key.PublicKey) })
 		}),
 	}
 }
@@ -66,30 +46,31 @@ func (a *app) ledgerVerify() *cobra.Command {
 its mandate's cut. Exit status 1 names the first entry that cannot be trusted.`,
 		Example: "  proviso ledger verify --checkpoint checkpoint.txt",
 		Args:    arguments(0, 0),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			config, err := gateway.LoadConfig(a.configPath)
-			if err != nil {
-				return err
-			}
-			if !gateway.HasState(config.State) {
-				return fmt.Errorf("there is no ledger in %s: nothing has used it yet, or `state` in the configuration is wrong", config.State)
-			}
-			state, err := gateway.OpenState(cmd.Context(), config.State)
-			if err != nil {
-				return err
-			}
-			return errors.Join(a.verify(cmd, state, keys, files), state.Close())
-		},
+		PreRunE: a.needLedger,
+		RunE: a.withOperator(func(cmd *cobra.Command, op *client.Operator, _ []string) error {
+			return a.verifyLedger(cmd, op, keys, files)
+		}),
 	}
 	cmd.Flags().StringArrayVar(&files, "checkpoint", nil, "a checkpoint `FILE` that was kept elsewhere; may be repeated")
 	cmd.Flags().StringArrayVar(&keys, "key", nil, "a public `KEY` to trust, instead of the state's own; may be repeated")
 	return cmd
 }
 
-func (a *app) verify(cmd *cobra.Command, state *gateway.State, keys, files []string) (err error) {
-	trusted := make([]ledger.PublicKey, len(keys))
-	for i, key := range keys {
-		if trusted[i], err = ledger.ParsePublicKey(key); err != nil {
+// needLedger keeps a wrong path from being made into an empty ledger, which would verify.
+func (a *app) needLedger(cmd *cobra.Command, _ []string) error {
+	if remote, err := a.remote(cmd); remote != "" || err != nil {
+		return err
+	}
+	config, err := gateway.LoadConfig(a.configPath)
+	if err == nil && !gateway.HasState(config.State) {
+		err = fmt.Errorf("there is no ledger in %s: nothing has used it yet, or `state` in the configuration is wrong", config.State)
+	}
+	return err
+}
+
+func (a *app) verifyLedger(cmd *cobra.Command, op *client.Operator, keys, files []string) error {
+	for _, key := range keys {
+		if _, err := ledger.ParsePublicKey(key); err != nil {
 			return err
 		}
 	}
@@ -97,23 +78,24 @@ func (a *app) verify(cmd *cobra.Command, state *gateway.State, keys, files []str
 	if err != nil {
 		return err
 	}
-	summary, err := state.Verify(cmd.Context(), trusted, kept...)
-	if flaw, ok := errors.AsType[*ledger.FlawError](err); ok {
-		if a.json {
+	v, err := op.Verify(cmd.Context(), client.Audit{Keys: keys, Checkpoints: kept})
+	if err != nil {
+		return err
+	}
+	if !v.Verified {
+		flaw := &ledger.FlawError{Index: *cmp.Or(v.Entry, new(int64)), Problem: v.Problem}
+		if err = flaw; a.json {
 			err = errors.Join(err, writeJSON(cmd.OutOrStdout(), map[string]any{"verified": false, "entry": flaw.Index, "problem": flaw.Problem}))
 		}
 		return no(fmt.Errorf("the ledger does NOT verify: %w", err))
 	}
-	if err != nil {
-		return err
-	}
-	return a.show(cmd, struct {
-		Verified bool `json:"verified"`
-		ledger.Summary
-	}{true, summary}, func(p *page) {
-		p.line("The ledger verifies: %s, root %s. No attempt follows a cut.", count(summary.Entries, "entry", "entries"), summary.Root)
-		if summary.Erased > 0 {
-			p.line("Erased: %s.", count(summary.Erased, "payload", "payloads"))
+	return a.show(cmd, v, func(p *page) {
+		p.line("The ledger verifies: %s, root %s. No attempt follows a cut.", count(v.Entries, "entry", "entries"), v.Root)
+		if v.Erased > 0 {
+			p.line("Erased: %s.", count(v.Erased, "payload", "payloads"))
+		}
+		if remote, _ := a.remote(cmd); remote != "" {
+			p.line("That is the gateway's own word. To check for yourself, use `proviso ledger export` and `proviso verify`.")
 		}
 		if len(kept) == 0 {
 			p.line("To rule out a return to an earlier state too, pass --checkpoint with one kept from `proviso ledger checkpoint`.")
@@ -121,7 +103,7 @@ func (a *app) verify(cmd *cobra.Command, state *gateway.State, keys, files []str
 	})
 }
 
-func readCheckpoints(files []string) (kept [][]byte, err error) {
+func readCheckpoints(files []string) (kept []string, err error) {
 	for _, file := range files {
 		data, err := gateway.ReadFile("checkpoint", file)
 		if err != nil {
@@ -131,7 +113,7 @@ func readCheckpoints(files []string) (kept [][]byte, err error) {
 		if err != nil {
 			return nil, err
 		}
-		kept = append(kept, []byte(strings.TrimSpace(text)+"\n"))
+		kept = append(kept, strings.TrimSpace(text)+"\n")
 	}
 	return kept, nil
 }

@@ -1,98 +1,71 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/proviso-gate/proviso/internal/core/mandate"
-	"github.com/proviso-gate/proviso/internal/driver/store"
-	"github.com/proviso-gate/proviso/internal/gateway"
+	"github.com/proviso-gate/proviso/client"
 )
 
 func (a *app) mandateCommand() *cobra.Command {
 	return group("mandate", "Give agents authority, and take it back",
-		a.mandateGrant(), a.mandateList(), a.mandateShow(), a.mandateRevoke())
+		a.mandateGrant(), a.mandateList(), a.mandateShow(), a.mandateRevoke(),
+		a.mandateFreeze(), a.mandateThaw(), a.mandateFrozen(), a.mandateTransfer(), a.mandateAccept())
 }
 
-// mandateView is a mandate and where it stands.
-type mandateView struct {
-	mandate.Mandate
-	Status string `json:"status"`
-	Cut    *int64 `json:"cut,omitzero"` // its own or an ancestor's
-}
-
-func viewMandate(chain mandate.Chain) mandateView {
-	view := mandateView{Mandate: chain[0].Mandate, Status: "active", Cut: chain.Cut()}
-	switch err := chain.Active(time.Now()); {
-	case errors.Is(err, mandate.ErrRevoked):
-		view.Status = "revoked"
-	case errors.Is(err, mandate.ErrExpired):
-		view.Status = "expired"
-	case errors.Is(err, mandate.ErrFrozen):
-		view.Status = "frozen"
-	}
-	return view
-}
-
-func (v mandateView) expiry() string {
-	if v.Expires.IsZero() {
+func expiry(m client.Mandate) string {
+	if m.Expires.IsZero() {
 		return "never"
 	}
-	return timestamp(v.Expires)
+	return timestamp(m.Expires)
 }
 
-func (v mandateView) describe(p *page) {
-	p.row("Mandate", v.ID)
-	p.row("Name", v.Name)
-	if v.Cut != nil {
-		p.row("Status", fmt.Sprintf("revoked, by ledger entry %d", *v.Cut))
+func describeMandate(p *page, m client.Mandate) {
+	p.row("Mandate", m.ID)
+	p.row("Name", m.Name)
+	if m.Cut != nil {
+		p.row("Status", fmt.Sprintf("revoked, by ledger entry %d", *m.Cut))
 	} else {
-		p.row("Status", v.Status)
+		p.row("Status", m.Status)
 	}
-	if v.Parent != "" {
-		p.row("Parent", v.Parent)
+	if m.Parent != "" {
+		p.row("Parent", m.Parent)
 	}
-	p.row("Tools", v.Tools)
-	for _, key := range slices.Sorted(maps.Keys(v.Labels)) {
-		p.row("Label", key+"="+v.Labels[key])
+	p.row("Tools", strings.Join(m.Tools, ", "))
+	for _, key := range slices.Sorted(maps.Keys(m.Labels)) {
+		p.row("Label", key+"="+m.Labels[key])
 	}
-	p.row("Granted", timestamp(v.Granted))
-	p.row("Expires", v.expiry())
+	for _, b := range m.Budgets {
+		p.row("Budget", describeBudget(b))
+	}
+	if m.Levels != nil {
+		p.row("Depth", "up to "+count(*m.Levels, "level", "levels")+" below it")
+	}
+	p.row("Granted", timestamp(m.Granted))
+	p.row("Expires", expiry(m))
 }
 
 // mandateTree returns every mandate, each followed by its descendants.
-func mandateTree(cmd *cobra.Command, state *gateway.State) (views []mandateView, err error) {
-	links, err := state.Mandates(cmd.Context())
-	children := map[mandate.ID][]mandate.Link{}
-	for _, link := range links {
-		children[link.Parent] = append(children[link.Parent], link)
+func mandateTree(cmd *cobra.Command, op *client.Operator) (tree []client.Mandate, err error) {
+	all, err := collect(op.Mandates(cmd.Context()))
+	slices.SortStableFunc(all, func(a, b client.Mandate) int { return a.Granted.Compare(b.Granted) })
+	children := map[string][]client.Mandate{}
+	for _, m := range all {
+		children[m.Parent] = append(children[m.Parent], m)
 	}
-	var visit func(parent mandate.ID, ancestors mandate.Chain)
-	visit = func(parent mandate.ID, ancestors mandate.Chain) {
-		for _, link := range children[parent] {
-			chain := append(mandate.Chain{link}, ancestors...)
-			views = append(views, viewMandate(chain))
-			visit(link.ID, chain)
+	var visit func(parent string)
+	visit = func(parent string) {
+		for _, m := range children[parent] {
+			tree = append(tree, m)
+			visit(m.ID)
 		}
 	}
-	visit("", nil)
-	return views, err
-}
-
-func (a *app) completeMandates() cobra.CompletionFunc {
-	return a.completeFrom(func(cmd *cobra.Command, state *gateway.State) (ids []cobra.Completion) {
-		views, _ := mandateTree(cmd, state)
-		for _, v := range views {
-			ids = append(ids, cobra.CompletionWithDesc(string(v.ID), printable(v.Name)+", "+v.Status))
-		}
-		return ids
-	})
+	visit("")
+	return tree, err
 }
 
 func (a *app) mandateList() *cobra.Command {
@@ -100,19 +73,19 @@ func (a *app) mandateList() *cobra.Command {
 		Use:   "list",
 		Short: "List the mandates as a tree",
 		Args:  arguments(0, 0),
-		RunE: a.withState(func(cmd *cobra.Command, state *gateway.State, _ []string) error {
-			views, err := mandateTree(cmd, state)
+		RunE: a.withOperator(func(cmd *cobra.Command, op *client.Operator, _ []string) error {
+			tree, err := mandateTree(cmd, op)
 			if err != nil {
 				return err
 			}
-			return a.show(cmd, views, func(p *page) {
-				if len(views) == 0 {
-					p.line("There are no mandates. `proviso mandate grant --name NAME --tools GLOB` makes one.")
+			return a.show(cmd, tree, func(p *page) {
+				if len(tree) == 0 {
+					p.line("There are no mandates. %s.", howToGrant)
 					return
 				}
 				p.row("MANDATE", "NAME", "STATUS", "EXPIRES", "TOOLS")
-				for _, v := range views {
-					p.row(v.ID, strings.Repeat("  ", v.Depth)+v.Name, v.Status, v.expiry(), shorten(v.Tools.String(), 60))
+				for _, m := range tree {
+					p.row(m.ID, strings.Repeat("  ", m.Depth)+m.Name, m.Status, expiry(m), shorten(strings.Join(m.Tools, ", "), 60))
 				}
 			})
 		}),
@@ -122,24 +95,24 @@ func (a *app) mandateList() *cobra.Command {
 func (a *app) mandateShow() *cobra.Command {
 	return &cobra.Command{
 		Use:               "show ID",
-		Short:             "Show a mandate and its open actions",
+		Short:             "Show a mandate, the use of its budgets, and its open actions",
 		Args:              arguments(1, 1),
 		ValidArgsFunction: a.completeMandates(),
-		RunE: a.withState(func(cmd *cobra.Command, state *gateway.State, args []string) error {
-			chain, err := state.Chain(cmd.Context(), mandate.ID(args[0]))
+		RunE: a.withOperator(func(cmd *cobra.Command, op *client.Operator, args []string) error {
+			m, err := op.Mandate(cmd.Context(), args[0])
 			if err != nil {
 				return mandateError(err)
 			}
-			open, err := state.OpenActions(cmd.Context(), "")
+			open, err := collect(op.Actions(cmd.Context(), client.ActionFilter{Mandate: m.ID}))
 			if err != nil {
 				return err
 			}
 			view := struct {
-				mandateView
-				Open []store.Action `json:"open"`
-			}{viewMandate(chain), slices.DeleteFunc(open, func(o store.Action) bool { return o.Mandate != chain[0].ID })}
+				client.Mandate
+				Open []client.Action `json:"open"`
+			}{m, slices.DeleteFunc(open, func(o client.Action) bool { return o.Mandate != m.ID })}
 			return a.show(cmd, view, func(p *page) {
-				view.describe(p)
+				describeMandate(p, m)
 				for _, o := range view.Open {
 					p.row("Open", fmt.Sprintf("%s %s, %s", o.ID, o.Tool, o.State))
 				}
@@ -154,13 +127,13 @@ func (a *app) mandateRevoke() *cobra.Command {
 		Use:   "revoke ID",
 		Short: "Revoke a mandate and all below it",
 		Long: `Revoke a mandate and all below it, for good. Once this returns, no process
-starts another action under them, and their requests for review are cancelled.
+starts another action under them, and all that waits under them is cancelled.
 An action that was committed earlier cannot be recalled, and is listed.`,
 		Args:              arguments(1, 1),
 		ValidArgsFunction: a.completeMandates(),
-		RunE: a.withState(func(cmd *cobra.Command, state *gateway.State, args []string) error {
-			r, err := state.Revoke(cmd.Context(), mandate.ID(args[0]), operator(), note)
-			if errors.Is(err, store.ErrUnavailable) {
+		RunE: a.withOperator(func(cmd *cobra.Command, op *client.Operator, args []string) error {
+			r, err := op.Revoke(cmd.Context(), args[0], client.Remark{Note: note})
+			if err != nil && !saidNo(err) {
 				return fmt.Errorf("%s may NOT be revoked; try again: %w", args[0], err)
 			}
 			if err != nil {
@@ -173,8 +146,8 @@ An action that was committed earlier cannot be recalled, and is listed.`,
 	return cmd
 }
 
-func describeRevocation(p *page, r store.Revocation) {
-	who := string(r.Mandate)
+func describeRevocation(p *page, r client.Revocation) {
+	who := r.Mandate
 	if r.Mandates > 1 {
 		who += " and " + count(r.Mandates-1, "mandate", "mandates") + " below it"
 	}
@@ -184,16 +157,11 @@ func describeRevocation(p *page, r store.Revocation) {
 		p.line("Revoked %s. The cut is ledger entry %d.", who, r.Cut)
 	}
 	for _, id := range r.Cancelled {
-		p.row("Cancelled", id, "was waiting for review, and will not run")
+		p.row("Cancelled", id, "was waiting, and will not run")
 	}
 	for _, id := range r.Open {
 		p.row("Open", id, "was committed before the cut, and may take effect")
 	}
 }
 
-func mandateError(err error) error {
-	if errors.Is(err, mandate.ErrUnknown) {
-		err = fmt.Errorf("%w; `proviso mandate list` has their IDs", err)
-	}
-	return refused(err)
-}
+func mandateError(err error) error { return hint(err, "`proviso mandate list` has their IDs") }

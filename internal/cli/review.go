@@ -1,25 +1,22 @@
 package cli
 
 import (
-	"errors"
+	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/proviso-gate/proviso/internal/core/action"
-	"github.com/proviso-gate/proviso/internal/driver/store"
-	"github.com/proviso-gate/proviso/internal/gateway"
+	"github.com/proviso-gate/proviso/client"
 )
 
 func (a *app) reviewCommand() *cobra.Command {
 	return group("review", "Answer the calls that wait for a person",
 		a.reviewList(), a.reviewShow(),
-		a.reviewAnswer("approve", "Let a call run once, exactly as it was shown", (*store.Store).Approve,
-			"Approved %s. It runs once: now if its agent is waiting, or else when the agent repeats the call."),
-		a.reviewAnswer("reject", "Refuse a call until its request expires", (*store.Store).Reject,
+		a.reviewAnswer("approve", "Let a call run once, exactly as it was shown", (*client.Operator).Approve,
+			"Approved %s. It runs once: now if it is queued or its agent is waiting, or else when the agent repeats the call."),
+		a.reviewAnswer("reject", "Refuse a call until its request expires", (*client.Operator).Reject,
 			"Rejected %s. The same call is refused until the request expires."))
 }
 
@@ -29,17 +26,9 @@ func (a *app) reviewList() *cobra.Command {
 		Use:   "list",
 		Short: "List the calls that wait for review, oldest first",
 		Args:  arguments(0, 0),
-		RunE: a.withState(func(cmd *cobra.Command, state *gateway.State, _ []string) error {
-			open, err := state.OpenActions(cmd.Context(), "")
-			if err != nil {
-				return err
-			}
-			var requests []store.Request
-			for _, o := range open {
-				if o.State != action.Pending && (o.State != action.Approved || !approved) {
-					continue
-				}
-				r, err := state.Request(cmd.Context(), o.ID)
+		RunE: a.withOperator(func(cmd *cobra.Command, op *client.Operator, _ []string) error {
+			var requests []client.Review
+			for r, err := range op.Reviews(cmd.Context(), client.ReviewFilter{Approved: approved}) {
 				if err != nil {
 					return err
 				}
@@ -55,14 +44,14 @@ func (a *app) reviewList() *cobra.Command {
 	return cmd
 }
 
-func listRequests(p *page, requests []store.Request) {
+func listRequests(p *page, requests []client.Review) {
 	if len(requests) == 0 {
 		p.line("Nothing waits for review.")
 		return
 	}
 	p.row("ACTION", "STATE", "AGE", "MANDATE", "TOOL", "ARGUMENTS")
 	for _, r := range requests {
-		p.row(r.ID, r.State, roughly(time.Since(r.Requested)), r.Name, r.Tool, string(r.Args))
+		p.row(r.ID, r.State, roughly(time.Since(r.Requested)), r.MandateName, r.Tool, string(r.Args))
 	}
 	p.line("")
 	p.line("`proviso review show ACTION` says why one was held.")
@@ -73,9 +62,9 @@ func (a *app) reviewShow() *cobra.Command {
 		Use:               "show ACTION",
 		Short:             "Show a call's arguments, its facts, and why it was held",
 		Args:              arguments(1, 1),
-		ValidArgsFunction: a.completeActions(action.Pending, action.Approved),
-		RunE: a.withState(func(cmd *cobra.Command, state *gateway.State, args []string) error {
-			r, err := state.Request(cmd.Context(), action.ID(args[0]))
+		ValidArgsFunction: a.completeActions(client.StatePending, client.StateApproved),
+		RunE: a.withOperator(func(cmd *cobra.Command, op *client.Operator, args []string) error {
+			r, err := op.Review(cmd.Context(), args[0])
 			if err != nil {
 				return requestError(err)
 			}
@@ -84,29 +73,29 @@ func (a *app) reviewShow() *cobra.Command {
 	}
 }
 
-func describeRequest(p *page, r store.Request) {
-	standing := string(r.State)
+func describeRequest(p *page, r client.Review) {
+	standing := r.State
 	switch {
-	case r.State.Waiting():
+	case r.State == client.StatePending || r.State == client.StateApproved:
 		standing += ", expires in " + roughly(time.Until(r.Expires))
-	case r.State == action.Declined:
+	case r.State == client.StateDeclined:
 		standing = "rejected by a reviewer"
 	case r.Code != "":
-		standing += ": " + string(r.Code)
+		standing += ": " + r.Code
 	}
 	p.row("Action", fmt.Sprintf("%s (%s)", r.ID, standing))
-	p.row("Mandate", fmt.Sprintf("%s (%s)", r.Name, r.Mandate))
+	p.row("Mandate", fmt.Sprintf("%s (%s)", r.MandateName, r.Mandate))
 	p.row("Tool", r.Tool)
 	p.block("Arguments", layOut(r.Args))
 	describeGrounds(p, r.Grounds, time.Now())
-	if r.State == action.Pending {
+	if r.State == client.StatePending {
 		p.line("")
 		p.line("Answer with `proviso review approve %s` or `proviso review reject %[1]s`.", r.ID)
 	}
 }
 
 // describeGrounds gives the facts' ages as of a time.
-func describeGrounds(p *page, g action.Grounds, asOf time.Time) {
+func describeGrounds(p *page, g client.Grounds, asOf time.Time) {
 	for _, f := range g.Facts {
 		about := f.Name
 		if key := oneLine(f.Key); key != "" && key != "[]" {
@@ -114,7 +103,7 @@ func describeGrounds(p *page, g action.Grounds, asOf time.Time) {
 		}
 		p.row("Fact", fmt.Sprintf("%s is %s, from %s, %s old", about, oneLine(f.Values), f.Tool, roughly(asOf.Sub(f.At))))
 	}
-	details := []string{string(g.Category)}
+	details := []string{g.Category}
 	if g.Rule != "" {
 		details = append(details, "rule "+g.Rule)
 	}
@@ -128,16 +117,18 @@ func describeGrounds(p *page, g action.Grounds, asOf time.Time) {
 	}
 }
 
-func (a *app) reviewAnswer(verb, short string, answer func(s *store.Store, id action.ID, by, note string) error, done string) *cobra.Command {
+type answerFunc = func(*client.Operator, context.Context, string, client.Remark) (client.Action, error)
+
+func (a *app) reviewAnswer(verb, short string, answer answerFunc, done string) *cobra.Command {
 	var note string
 	cmd := &cobra.Command{
 		Use:               verb + " ACTION",
 		Short:             short,
 		Args:              arguments(1, 1),
-		ValidArgsFunction: a.completeActions(action.Pending, action.Approved),
-		RunE: a.withState(func(cmd *cobra.Command, state *gateway.State, args []string) error {
-			id := action.ID(args[0])
-			if err := answer(state.Store, id, operator(), note); err != nil {
+		ValidArgsFunction: a.completeActions(client.StatePending, client.StateApproved),
+		RunE: a.withOperator(func(cmd *cobra.Command, op *client.Operator, args []string) error {
+			id := args[0]
+			if _, err := answer(op, cmd.Context(), id, client.Remark{Note: note}); err != nil {
 				return requestError(err)
 			}
 			return a.show(cmd, map[string]any{"action": id, "answer": verb}, func(p *page) { p.line(done, id) })
@@ -147,21 +138,4 @@ func (a *app) reviewAnswer(verb, short string, answer func(s *store.Store, id ac
 	return cmd
 }
 
-func (a *app) completeActions(states ...action.State) cobra.CompletionFunc {
-	return a.completeFrom(func(cmd *cobra.Command, state *gateway.State) (ids []cobra.Completion) {
-		open, _ := state.OpenActions(cmd.Context(), "")
-		for _, o := range open {
-			if slices.Contains(states, o.State) {
-				ids = append(ids, cobra.CompletionWithDesc(string(o.ID), printable(string(o.Tool))))
-			}
-		}
-		return ids
-	})
-}
-
-func requestError(err error) error {
-	if errors.Is(err, store.ErrNoAction) {
-		err = fmt.Errorf("%w; `proviso review list` has those that wait", err)
-	}
-	return refused(err)
-}
+func requestError(err error) error { return hint(err, "`proviso review list` has those that wait") }

@@ -9,12 +9,13 @@ import (
 	"net"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/proviso-gate/proviso/internal/core/mandate"
+	"github.com/proviso-gate/proviso/internal/door/mcp"
+	"github.com/proviso-gate/proviso/internal/door/relay"
 	"github.com/proviso-gate/proviso/internal/gateway"
 )
 
@@ -22,8 +23,8 @@ func (a *app) serveCommand() *cobra.Command {
 	var listen string
 	cmd := &cobra.Command{
 		Use:   "serve",
-		Short: "Serve MCP over HTTP",
-		Long:  "Serve MCP at /mcp, with a mandate's token as the bearer token, and health at /healthz.",
+		Short: "Serve MCP and the HTTP API, and work the queue",
+		Long:  "Serve MCP at /mcp, with a mandate's token as the bearer token, the HTTP API at /v1,\nand health at /healthz. Queued actions run only while some `proviso serve` does.",
 		Args:  arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			config, err := gateway.LoadConfig(a.configPath)
@@ -58,25 +59,38 @@ func (a *app) serve(cmd *cobra.Command, config *gateway.Config, address string, 
 }
 
 func (a *app) stdioCommand() *cobra.Command {
-	const grant = "`proviso mandate grant --name NAME --tools GLOB` makes one"
 	return &cobra.Command{
 		Use:   "stdio",
 		Short: "Serve MCP on standard input and output",
-		Long:  "Serve MCP on standard input and output, under the mandate whose token is in PROVISO_TOKEN.\nIt needs no running `proviso serve`, and may share the state with any number of others.",
-		Args:  arguments(0, 0),
+		Long: `Serve MCP on standard input and output, under the mandate whose token is in PROVISO_TOKEN.
+It needs no running "proviso serve", and may share the state with any number of others.
+
+With --gateway it only passes calls to that gateway, and reads no configuration
+and no state. Use that for an agent that has a shell.`,
+		Args: arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			token := mandate.Token(strings.TrimSpace(os.Getenv("PROVISO_TOKEN")))
-			if token == "" {
-				return errors.New("PROVISO_TOKEN is not set: it takes a mandate's token, and " + grant)
+			token, err := agentToken()
+			if err != nil {
+				return err
+			}
+			remote, err := a.remote(cmd)
+			if err != nil {
+				return err
+			}
+			if remote != "" {
+				ctx, stop := untilSignal(cmd)
+				defer stop()
+				options := mcp.Options{Version: version(), Log: a.log(cmd)}
+				return withStatus(relay.Stdio(ctx, remote, token, cmd.InOrStdin(), cmd.OutOrStdout(), options))
 			}
 			config, err := gateway.LoadConfig(a.configPath)
 			if err != nil {
 				return err
 			}
 			return a.run(cmd, config, func(ctx context.Context, g *gateway.Gateway, _ *slog.Logger) error {
-				err := g.Stdio(ctx, token, cmd.InOrStdin(), cmd.OutOrStdout())
+				err := g.Stdio(ctx, mandate.Token(token), cmd.InOrStdin(), cmd.OutOrStdout())
 				if errors.Is(err, mandate.ErrUnknown) {
-					return fmt.Errorf("PROVISO_TOKEN is not the token of a mandate in %s: %s", config.State, grant)
+					return fmt.Errorf("PROVISO_TOKEN is not the token of a mandate in %s: %s", config.State, howToGrant)
 				}
 				return err
 			})
@@ -84,19 +98,28 @@ func (a *app) stdioCommand() *cobra.Command {
 	}
 }
 
-// run keeps a gateway up for as long as a door is open. The first signal winds
-// it down, and a second ends it at once.
-func (a *app) run(cmd *cobra.Command, config *gateway.Config, door func(context.Context, *gateway.Gateway, *slog.Logger) error) error {
+// untilSignal returns a context that the first signal ends. A second ends the
+// process at once.
+func untilSignal(cmd *cobra.Command) (context.Context, context.CancelFunc) {
 	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
 	context.AfterFunc(ctx, stop)
 	// A client that closes our output must not kill us between dispatch and settle.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	return ctx, stop
+}
 
-	log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+func (a *app) log(cmd *cobra.Command) *slog.Logger {
 	if a.json {
-		log = slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), nil))
+		return slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), nil))
 	}
+	return slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+}
+
+// run keeps a gateway up for as long as a door is open.
+func (a *app) run(cmd *cobra.Command, config *gateway.Config, door func(context.Context, *gateway.Gateway, *slog.Logger) error) error {
+	ctx, stop := untilSignal(cmd)
+	defer stop()
+	log := a.log(cmd)
 	g, err := gateway.Start(ctx, config, gateway.Options{Version: version(), Log: log})
 	if err != nil {
 		return err
