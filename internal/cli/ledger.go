@@ -18,7 +18,7 @@ import (
 
 func (a *app) ledgerCommand() *cobra.Command {
 	return group("ledger", "Read and verify the record of all that happened",
-		a.ledgerTail(), a.ledgerShow(), a.ledgerVerify(), a.ledgerCheckpoint(), a.ledgerKey(), a.ledgerRotate(), a.ledgerErase())
+		a.ledgerTail(), a.ledgerShow(), a.ledgerExport(), a.ledgerVerify(), a.ledgerCheckpoint(), a.ledgerKey(), a.ledgerRotate(), a.ledgerErase())
 }
 
 func (a *app) ledgerTail() *cobra.Command {
@@ -73,6 +73,10 @@ func summarize(e ledger.Entry) string {
 		add("under ", string(e.Terms.Parent))
 	case e.Kind == ledger.Policy:
 		add("version ", shorten(e.Policy, 13))
+	case e.Observe && e.Verdict != nil:
+		add("would be ", fmt.Sprintf("%s (%s)", e.Verdict, e.Category))
+	case e.Kind == ledger.Change && e.ID == "":
+		add("", "back as it was pinned")
 	case e.Kind == ledger.Freeze || e.Kind == ledger.Thaw:
 		if e.Mandate == "" {
 			add("", describeScope(client.Scope{Server: e.Server}))
@@ -95,6 +99,9 @@ func summarize(e ledger.Entry) string {
 	add("owner ", e.Owner)
 	add("rule ", e.Rule)
 	add("by ", e.By)
+	if e.Observe {
+		add("", "[observe mode]")
+	}
 	return strings.Join(words, " ")
 }
 

@@ -22,14 +22,17 @@ type Config struct {
 	Path, Dir     string // the file and its folder
 	Policy, State string
 	Listen        string
+	Observe       bool // verdicts are recorded, and hold nothing back
 	// Hosts and Origins are the values of those headers to accept besides loopback.
 	Hosts, Origins []string
 	Review         struct {
 		Hold    time.Duration // how long a call waits for its reviewer; zero is not at all
 		Expires time.Duration // how long the request stays open
 	}
+	Exclusions []string // what a stop's report says that it does not cover
 
 	servers []yamlfile.Entry // the enabled ones, with their variables unread
+	sources []yamlfile.Entry
 }
 
 // LoadConfig reads and checks a configuration. It leaves the variables in
@@ -57,6 +60,7 @@ func LoadConfig(path string) (*Config, error) {
 
 	r := &configReader{}
 	setting(r, &c.Policy, fields.Get("policy"), c.readPath)
+	setting(r, &c.Observe, fields.Get("mode"), readMode)
 	setting(r, &c.State, fields.Get("state"), c.readPath)
 	setting(r, &c.Listen, fields.Get("listen"), readAddress)
 	c.Hosts = settings(r, fields.Get("allowed_hosts"), readHost)
@@ -68,6 +72,7 @@ func LoadConfig(path string) (*Config, error) {
 		}
 	}
 	c.checkServers(r, fields.Get("servers"))
+	c.checkSources(r, fields)
 	if err := r.err(); err != nil {
 		return nil, err
 	}
@@ -109,7 +114,7 @@ func configFields(root *yamlfile.Node) (fields yamlfile.Fields, err error) {
 			return fields, entry.Key.Errorf(`unknown key "mcpServers"; rename it to "servers", whose entries have the same shape`)
 		}
 	}
-	fields, err = root.Fields("version", "policy", "state", "listen", "allowed_hosts", "allowed_origins", "review", "servers")
+	fields, err = root.Fields("version", "policy", "mode", "state", "listen", "allowed_hosts", "allowed_origins", "review", "servers", "sources", "exclusions")
 	if err == nil && fields.Get("version") == nil {
 		err = root.Errorf("the configuration has no version; add version: 1 as its first line")
 	}
@@ -130,6 +135,11 @@ func (c *Config) readPath(n *yamlfile.Node) (string, error) {
 		return filepath.Clean(path), nil
 	}
 	return filepath.Join(c.Dir, path), nil
+}
+
+func readMode(n *yamlfile.Node) (observe bool, err error) {
+	mode, err := n.OneOf("enforce", "observe")
+	return mode == "observe", err
 }
 
 func readAddress(n *yamlfile.Node) (string, error) {

@@ -83,7 +83,7 @@ func (a *Audit) Add(row Row) error {
 	if err := a.payloads(entry, row.Payloads); err != nil {
 		return err
 	}
-	if err := a.order(entry); err != nil {
+	if err := a.Order(entry); err != nil {
 		return err
 	}
 	return a.checkpoint()
@@ -108,9 +108,9 @@ func (a *Audit) payloads(e Entry, payloads []Payload) error {
 	return nil
 }
 
-// order checks that a mandate is used only between its grant and its cut, and
-// not while it is frozen.
-func (a *Audit) order(e Entry) error {
+// Order checks that a mandate is used only between its grant and its cut, and
+// not while it is frozen. It is the part of [Audit.Add] that needs no hashes.
+func (a *Audit) Order(e Entry) error {
 	switch e.Kind {
 	case Cut:
 		a.cuts[e.Mandate] = e.Index

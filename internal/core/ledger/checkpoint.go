@@ -3,6 +3,7 @@ package ledger
 import (
 	"crypto/ed25519"
 	"crypto/sha256"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"maps"
@@ -46,16 +47,9 @@ func (k PublicKey) Open(signed []byte) (Checkpoint, error) { return OpenCheckpoi
 
 // OpenCheckpoint returns the checkpoint in a note, if one of the keys signed it.
 func OpenCheckpoint(signed []byte, keys ...PublicKey) (Checkpoint, error) {
-	verifiers := map[string]note.Verifier{} // a key given twice would be ambiguous
-	for _, k := range keys {
-		verifiers[k.Name()] = k.verifier
-	}
-	n, err := note.Open(signed, note.VerifierList(slices.Collect(maps.Values(verifiers))...))
-	if _, other := errors.AsType[*note.UnverifiedNoteError](err); other {
-		return Checkpoint{}, fmt.Errorf("it is not signed by the key %s", strings.Join(slices.Sorted(maps.Keys(verifiers)), " or "))
-	}
+	n, err := openNote("checkpoint", signed, keys)
 	if err != nil {
-		return Checkpoint{}, fmt.Errorf("it is not a valid signed checkpoint: %w", err)
+		return Checkpoint{}, err
 	}
 	lines := strings.Split(n.Text, "\n")
 	if len(lines) >= 4 && lines[0] == n.Sigs[0].Name {
@@ -66,6 +60,43 @@ func OpenCheckpoint(signed []byte, keys ...PublicKey) (Checkpoint, error) {
 		}
 	}
 	return Checkpoint{}, errors.New("it is signed, but it is not a checkpoint")
+}
+
+// ClaimedSize returns the size that a checkpoint states, whoever signed it.
+func ClaimedSize(signed []byte) (size int64, ok bool) {
+	var name string
+	_, err := fmt.Sscanf(string(signed), "%s\n%d\n", &name, &size)
+	return size, err == nil
+}
+
+// OpenExact returns a note's text and the key that signed it. A note may
+// otherwise carry signatures of strangers, and spell base64 in several ways;
+// here no byte of it can change. Kind says what it is, for the error.
+func OpenExact(kind string, signed []byte, keys ...PublicKey) (text string, signer PublicKey, err error) {
+	n, err := openNote(kind, signed, keys)
+	if err != nil {
+		return "", signer, err
+	}
+	sig := n.Sigs[0]
+	if _, err := base64.StdEncoding.Strict().DecodeString(sig.Base64); err != nil || string(signed) != fmt.Sprintf("%s\n— %s %s\n", n.Text, sig.Name, sig.Base64) {
+		return "", signer, errors.New("its signature was respelt, or another was added")
+	}
+	return n.Text, keys[slices.IndexFunc(keys, func(k PublicKey) bool { return k.Name() == sig.Name })], nil
+}
+
+func openNote(kind string, signed []byte, keys []PublicKey) (*note.Note, error) {
+	verifiers := map[string]note.Verifier{} // a key given twice would be ambiguous
+	for _, k := range slices.Backward(keys) {
+		verifiers[k.Name()] = k.verifier
+	}
+	n, err := note.Open(signed, note.VerifierList(slices.Collect(maps.Values(verifiers))...))
+	if _, other := errors.AsType[*note.UnverifiedNoteError](err); other {
+		return nil, fmt.Errorf("it is not signed by the key %s", strings.Join(slices.Sorted(maps.Keys(verifiers)), " or "))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("it is not a valid signed %s: %w", kind, err)
+	}
+	return n, nil
 }
 
 // Key signs checkpoints.
@@ -88,7 +119,12 @@ func NewKey(private ed25519.PrivateKey) (*Key, error) {
 
 // Sign returns the checkpoint as a signed note.
 func (k *Key) Sign(c Checkpoint) ([]byte, error) {
-	text := fmt.Sprintf("%s\n%d\n%s\n", k.verifier.Name(), c.Size, c.Root)
+	return k.SignText(fmt.Sprintf("%s\n%d\n%s\n", k.verifier.Name(), c.Size, c.Root))
+}
+
+// SignText returns text as a signed note. Its first line must say what it is:
+// one that starts with the key's name is a checkpoint.
+func (k *Key) SignText(text string) ([]byte, error) {
 	return note.Sign(&note.Note{Text: text}, signer{k.verifier, k.private})
 }
 

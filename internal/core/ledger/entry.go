@@ -20,7 +20,7 @@ type Kind string
 
 // The entries about authority.
 const (
-	Policy     Kind = "policy"     // a gateway started with a policy not seen before
+	Policy     Kind = "policy"     // a gateway put another policy in force, or changed whether it only Observes
 	Grant      Kind = "grant"      // Mandate was granted, on Terms
 	Cut        Kind = "cut"        // Mandate was revoked, and its subtree with it
 	Freeze     Kind = "freeze"     // Mandate's subtree was paused, or Server, or with neither, everything
@@ -28,6 +28,7 @@ const (
 	Offer      Kind = "offer"      // the open work under Mandate was offered to Successor, as ID
 	Acceptance Kind = "acceptance" // Mandate's holder accepted the offer ID
 	Incident   Kind = "incident"   // a stop of Mandate was asked for, as ID, with Owner and a next review Due
+	Report     Kind = "report"     // that stop made its scans; its report is a function of the ledger up to here
 )
 
 // The entries about an action.
@@ -53,6 +54,8 @@ const (
 // The entries about the gateway itself.
 const (
 	Credential Kind = "credential" // the operator ID was given Role, or without one, removed
+	Change     Kind = "change"     // Tool's definition became ID, which is not its pin; without an ID, it changed back
+	Pin        Kind = "pin"        // the change ID of Tool was accepted
 	Rotation   Kind = "rotation"   // Key signs from here on
 	Erasure    Kind = "erasure"    // the payloads of Action, or of all that ended before Due, were erased
 )
@@ -76,6 +79,7 @@ type Entry struct {
 	Category action.Category `json:"category,omitzero"`
 	Rule     string          `json:"rule,omitzero"`
 	Policy   string          `json:"policy,omitzero"`
+	Observe  bool            `json:"observe,omitzero"` // the verdict was only recorded, and held nothing back
 	Code     action.Code     `json:"code,omitzero"`
 	Outcome  action.Outcome  `json:"outcome,omitzero"`
 	Conflict bool            `json:"conflict,omitzero"` // Outcome contradicts one recorded earlier
@@ -118,7 +122,8 @@ const (
 	Result  PayloadName = "result"  // the server's result
 	Error   PayloadName = "error"   // the server's JSON-RPC error
 	Note    PayloadName = "note"    // an operator's words, or what went wrong
-	Source  PayloadName = "source"  // a policy file
+	Source  PayloadName = "source"  // a policy file, or a tool's definition
+	Scans   PayloadName = "scans"   // what a stop saw outside the ledger; each source's answer is a payload too
 )
 
 // Payload is data that lies beside an entry.

@@ -44,15 +44,28 @@ func (t *Tree) Peaks() []byte {
 // proofs are made: its own, then that of each subtree that it completes. These
 // are the ones that [tlog.StoredHashes] gives.
 func (t *Tree) Append(entry []byte) (hashes []byte) {
-	hash := tlog.RecordHash(entry)
+	return t.graft(1, tlog.RecordHash(entry))
+}
+
+// Skip adds n entries of which only the joint hash is known. It reports false
+// unless they form a complete subtree here.
+func (t *Tree) Skip(n int64, hash tlog.Hash) bool {
+	if n <= 0 || n&(n-1) != 0 || t.size%n != 0 || t.size+n < 0 {
+		return false
+	}
+	t.graft(n, hash)
+	return true
+}
+
+func (t *Tree) graft(entries int64, hash tlog.Hash) (hashes []byte) {
 	hashes = append(hashes, hash[:]...)
-	for n := t.size; n&1 == 1; n >>= 1 {
+	for n := t.size / entries; n&1 == 1; n >>= 1 {
 		last := len(t.peaks) - 1
 		hash, t.peaks = tlog.NodeHash(t.peaks[last], hash), t.peaks[:last]
 		hashes = append(hashes, hash[:]...)
 	}
 	t.peaks = append(t.peaks, hash)
-	t.size++
+	t.size += entries
 	return hashes
 }
 

@@ -19,13 +19,16 @@ import (
 	"github.com/proviso-gate/proviso/internal/driver/store"
 	"github.com/proviso-gate/proviso/internal/engine/broker"
 	"github.com/proviso-gate/proviso/internal/engine/queue"
+	"github.com/proviso-gate/proviso/internal/engine/stop"
 )
 
 // Config is what the API works with.
 type Config struct {
 	Store   *store.Store
-	Servers []string // the names in the configuration
-	Version string   // the gateway's
+	Stopper *stop.Stopper // nil means one with no sources
+	Servers []string      // the names in the configuration
+	Observe bool          // the configuration's mode
+	Version string        // the gateway's
 	Log     *slog.Logger
 	Now     func() time.Time // nil means the system's clock
 
@@ -69,7 +72,9 @@ func newServer(config Config, owner *mandate.Operator) *server {
 	s.transferRoutes()
 	s.reviewRoutes()
 	s.ledgerRoutes()
+	s.pinRoutes()
 	s.operatorRoutes()
+	s.stopRoutes()
 
 	document := sync.OnceValues(s.api.OpenAPI().MarshalJSON)
 	s.mux.HandleFunc("GET /v1/openapi.json", func(w http.ResponseWriter, _ *http.Request) {

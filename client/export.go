@@ -1,0 +1,15 @@
+package client
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+)
+
+// Export streams the whole ledger as JSON Lines, which the package verify can
+// check. Payloads hold all arguments and results. The caller closes it.
+func (o *Operator) Export(ctx context.Context, payloads bool) (io.ReadCloser, error) {
+	return o.open(ctx, request{method: http.MethodGet, path: "/ledger/export", query: url.Values{"payloads": {strconv.FormatBool(payloads)}}})
+}

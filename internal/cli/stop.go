@@ -1,0 +1,152 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/proviso-gate/proviso/client"
+	"github.com/proviso-gate/proviso/internal/core/mandate"
+	"github.com/proviso-gate/proviso/internal/core/report"
+	"github.com/proviso-gate/proviso/internal/core/yamlfile"
+	"github.com/proviso-gate/proviso/internal/engine/stop"
+	"github.com/proviso-gate/proviso/internal/gateway"
+)
+
+const (
+	defaultWait = 30 * time.Second
+	outUsage    = "write the report and its signed evidence to the folder `DIR`"
+)
+
+func (a *app) stopCommand() *cobra.Command {
+	var how client.StopRequest
+	var wait, nextReview, out string
+	cmd := &cobra.Command{
+		Use:   "stop ID",
+		Short: "Revoke a mandate, wind down its work, and account for it",
+		Long: `Revoke a mandate and its descendants, cancel what can be cancelled, wait for
+what is under way, scan at least twice, and report what became of each action.
+
+The cut comes first, whatever else is wrong. Running it again continues the
+same incident. Exit status 0 means stopped; 1 means cut, but incomplete or unknown.`,
+		Example:           `  proviso stop man_1a2b --note "pays the wrong people" --out incident/`,
+		Args:              arguments(1, 1),
+		ValidArgsFunction: a.completeMandates(),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			id, connected := args[0], false
+			// Mistakes are told after the cut, which none of them may hold up.
+			mistakes := errors.Join(readWait(wait, &how), readNextReview(nextReview, &how))
+			err := a.withOperator(func(cmd *cobra.Command, op *client.Operator, _ []string) error {
+				connected = true
+				r, err := op.Stop(cmd.Context(), id, how)
+				if _, lost := errors.AsType[*url.Error](err); lost {
+					return fmt.Errorf("%s is NOT known to be revoked: %w", id, err)
+				}
+				if err != nil {
+					return hint(err, "`proviso mandate list` has their IDs")
+				}
+				if err := errors.Join(mistakes, a.present(cmd, op, id, r, out)); err != nil {
+					return fmt.Errorf("the cut stands, but %s", err.Error()) // not wrapped: this is no answer of no
+				}
+				return unlessStopped(r)
+			})(cmd, args)
+			if !connected {
+				return a.cutAnyway(cmd, mandate.ID(id), how.Note, err)
+			}
+			return err
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&wait, "wait", defaultWait.String(), "wait at most this `DURATION`, up to 1h, for the outcomes of work under way")
+	flags.StringVar(&out, "out", "", outUsage)
+	flags.StringVar(&how.Note, "note", "", "why, as `TEXT` for the report")
+	flags.StringVar(&how.Owner, "owner", "", "the `NAME` of whoever answers for the incident (default: you)")
+	flags.StringVar(&nextReview, "next-review", "", "`WHEN` to look at it again: 2d, 2030-01-31 or 2030-01-31T09:00:00Z")
+	_ = cmd.MarkFlagDirname("out")
+	return cmd
+}
+
+func (a *app) reportCommand() *cobra.Command {
+	var entry int64
+	var out string
+	cmd := &cobra.Command{
+		Use:               "report ID",
+		Short:             "Show the report of an earlier stop again",
+		Long:              "Show the report of an earlier stop again. It scans nothing and changes nothing.\nExit status 0 means that its status was stopped.",
+		Args:              arguments(1, 1),
+		ValidArgsFunction: a.completeMandates(),
+		RunE: a.withOperator(func(cmd *cobra.Command, op *client.Operator, args []string) error {
+			r, err := op.Report(cmd.Context(), args[0], entry)
+			if err == nil {
+				err = a.present(cmd, op, args[0], r, out)
+			}
+			if err != nil {
+				return err
+			}
+			return unlessStopped(r)
+		}),
+	}
+	cmd.Flags().Int64Var(&entry, "entry", 0, "the report with this ledger `INDEX`, instead of the latest")
+	cmd.Flags().StringVar(&out, "out", "", outUsage)
+	_ = cmd.MarkFlagDirname("out")
+	return cmd
+}
+
+func unlessStopped(r client.StopReport) error {
+	if r.Status != string(report.Stopped) {
+		return errSaidNo
+	}
+	return nil
+}
+
+// present shows the report even where its evidence cannot be saved.
+func (a *app) present(cmd *cobra.Command, op *client.Operator, id string, r client.StopReport, out string) (unsaved error) {
+	if cmd.Flags().Changed("out") {
+		if err := saveEvidence(cmd.Context(), op, id, r.Entry, out); err != nil {
+			out, unsaved = "", fmt.Errorf("the evidence is not saved: %w\nIt is not lost: `proviso report %s --entry %d --out DIR` saves it", err, id, r.Entry)
+		}
+	}
+	if a.json {
+		return errors.Join(unsaved, writeJSON(cmd.OutOrStdout(), r))
+	}
+	return errors.Join(unsaved, writeReport(cmd.OutOrStdout(), r.JSON, out))
+}
+
+// cutAnyway is for a stop that could not begin, as with a mistake in the configuration.
+func (a *app) cutAnyway(cmd *cobra.Command, id mandate.ID, note string, why error) error {
+	if remote, err := a.remote(cmd); err == nil && remote == "" {
+		if cut, err := gateway.CutDespite(cmd.Context(), a.configPath, id, operator(), note); err == nil {
+			return stop.CutStands(id, cut, why)
+		}
+	}
+	return fmt.Errorf("%s is NOT known to be revoked: %w", id, why)
+}
+
+func readWait(text string, how *client.StopRequest) error {
+	wait, err := yamlfile.ParseDuration(text)
+	if err != nil {
+		wait, err = defaultWait, fmt.Errorf("--wait was passed over: %w", err)
+	}
+	how.WaitSeconds = wait.Seconds()
+	return err
+}
+
+func readNextReview(text string, how *client.StopRequest) error {
+	if text == "" {
+		return nil
+	}
+	if d, err := yamlfile.ParseDuration(text); err == nil {
+		how.NextReview = time.Now().Add(d).Truncate(time.Second)
+		return nil
+	}
+	for _, layout := range []string{time.DateOnly, time.RFC3339} {
+		if t, err := time.Parse(layout, text); err == nil && t.Year() >= 2000 && t.Year() < 9999 {
+			how.NextReview = t
+			return nil
+		}
+	}
+	return fmt.Errorf("--next-review was passed over: %.80q is not a time such as 2d, 2030-01-31 or 2030-01-31T09:00:00Z", text)
+}

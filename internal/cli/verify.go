@@ -1,0 +1,156 @@
+package cli
+
+import (
+	"archive/zip"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/proviso-gate/proviso/internal/core/evidence"
+	"github.com/proviso-gate/proviso/internal/core/ledger"
+	"github.com/proviso-gate/proviso/internal/core/yamlfile"
+	"github.com/proviso-gate/proviso/internal/gateway"
+	"github.com/proviso-gate/proviso/verify"
+)
+
+func (a *app) verifyCommand() *cobra.Command {
+	var given []string
+	cmd := &cobra.Command{
+		Use:   "verify PATH",
+		Short: "Check a stop's report or a ledger's export, offline",
+		Long: `Check the folder of a stop's report, or an export of a ledger, offline: the
+signature, the ledger's proofs, that no attempt follows a cut, and each claim.
+
+Get the key from the gateway's operator ("proviso ledger key"), not with the evidence.
+Exit status 0 means valid, and valid evidence may show that a stop is incomplete.`,
+		Example: "  proviso verify incident/ --key ledger.pub",
+		Args:    arguments(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			keys, err := readKeys(given)
+			from := "given"
+			if len(given) == 0 {
+				from = "state"
+				keys, err = a.ownKeys(cmd)
+			}
+			if err != nil {
+				return err
+			}
+			result, err := checkEvidence(args[0], keys)
+			if errors.Is(err, verify.ErrInvalid) {
+				if a.json {
+					err = errors.Join(err, writeJSON(cmd.OutOrStdout(), map[string]any{"valid": false, "problem": err.Error()}))
+				}
+				return no(err)
+			}
+			if err != nil {
+				return err
+			}
+			return a.show(cmd, struct {
+				Valid bool `json:"valid"`
+				verify.Result
+				KeyFrom string `json:"key_from"`
+			}{true, result, from}, func(p *page) {
+				describeResult(p, result)
+				if len(given) == 0 {
+					p.line("That key is from this deployment's own state. For an independent check, pass --key.")
+				}
+			})
+		},
+	}
+	cmd.Flags().StringArrayVar(&given, "key", nil, "a public `KEY` to trust, or a file of them; may be repeated")
+	return cmd
+}
+
+func describeResult(p *page, r verify.Result) {
+	if r.Status == "" {
+		p.line("The export is valid: %s, and no attempt follows a cut.", count(r.Entries, "entry", "entries"))
+	} else {
+		p.line("The evidence is valid. The status that it shows is %s.", headline(r.Status))
+		p.line("")
+		paragraph(p, "", r.Statement)
+		p.line("")
+	}
+	p.line("Signed by %s", r.Key)
+}
+
+func checkEvidence(path string, keys []string) (verify.Result, error) {
+	info, err := os.Stat(path)
+	switch name := filepath.Base(path); {
+	case err != nil:
+		return verify.Result{}, fmt.Errorf("%w; name a report's folder, or a ledger's export", err)
+	case info.IsDir():
+		return verify.Report(os.DirFS(path), keys...)
+	case slices.Contains([]string{evidence.ManifestFile, evidence.ReportFile, evidence.PageFile, evidence.BundleFile}, name):
+		return verify.Report(os.DirFS(filepath.Dir(path)), keys...)
+	case strings.EqualFold(filepath.Ext(name), ".zip"):
+		archive, err := zip.OpenReader(path)
+		if err != nil {
+			return verify.Result{}, fmt.Errorf("cannot open %s: %w", path, err)
+		}
+		defer func() { _ = archive.Close() }()
+		return verify.Report(archive, keys...)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return verify.Result{}, err
+	}
+	defer func() { _ = file.Close() }()
+	return verify.Export(file, keys...)
+}
+
+// readKeys takes keys, and files with one on each line.
+func readKeys(given []string) (keys []string, _ error) {
+	for _, value := range given {
+		if _, err := ledger.ParsePublicKey(strings.TrimSpace(value)); err == nil {
+			keys = append(keys, strings.TrimSpace(value))
+			continue
+		}
+		if _, err := os.Stat(value); err != nil {
+			return nil, fmt.Errorf("--key %.120q is neither a file nor a whole key, which `proviso ledger key` prints as proviso/NAME+HASH+KEY", value)
+		}
+		data, err := gateway.ReadFile("key file", value)
+		if err != nil {
+			return nil, err
+		}
+		text, err := yamlfile.DecodeText(value, data)
+		if err != nil {
+			return nil, err
+		}
+		for i, line := range strings.Split(text, "\n") {
+			if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+				continue
+			}
+			if _, err := ledger.ParsePublicKey(line); err != nil {
+				return nil, fmt.Errorf("%s:%d: %w; save what `proviso ledger key` prints", value, i+1, err)
+			}
+			keys = append(keys, line)
+		}
+	}
+	return keys, nil
+}
+
+// ownKeys returns the keys of the deployment at hand, present and retired.
+func (a *app) ownKeys(cmd *cobra.Command) (keys []string, _ error) {
+	config, err := gateway.LoadConfig(a.configPath)
+	if err != nil || !gateway.HasState(config.State) {
+		return nil, usageError(cmd, errors.New("give the --key to trust, which `proviso ledger key` prints where the gateway runs"))
+	}
+	state, err := gateway.OpenState(cmd.Context(), config.State)
+	if err != nil {
+		return nil, err
+	}
+	key, _, err := state.Key(cmd.Context())
+	retired, retiredErr := state.RetiredKeys()
+	if err := errors.Join(err, retiredErr, state.Close()); err != nil {
+		return nil, err
+	}
+	for _, k := range append(retired, key.PublicKey) {
+		keys = append(keys, k.String())
+	}
+	return keys, nil
+}

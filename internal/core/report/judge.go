@@ -1,0 +1,217 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/proviso-gate/proviso/internal/core/action"
+	"github.com/proviso-gate/proviso/internal/core/closure"
+	"github.com/proviso-gate/proviso/internal/core/evidence"
+)
+
+// Finish returns the report, and those of its files that follow from the ledger.
+// It fails unless the lines were the signed ledger's.
+func (f *Fold) Finish() (*Report, map[string][]byte, error) {
+	if err := f.proof.Finish(); err != nil {
+		return nil, nil, err
+	}
+	if f.run == nil {
+		return nil, nil, evidence.Flaw("entry %d, the report's own, is missing", f.r.Entry)
+	}
+	r := &f.r
+	r.Sources, r.Exclusions, r.Processes, r.Scans = f.run.Sources, f.run.Exclusions, f.run.Processes, len(f.run.Scans)
+	r.Window.Waited, r.Window.Clocks = f.run.Waited, clocks
+	r.Audit.Passed = r.Audit.Problem == ""
+	for n := f.top.parent; n != nil; n = n.parent {
+		r.Ancestors = append(r.Ancestors, n.ID)
+	}
+	f.list(f.top)
+	items := f.sorted()
+	f.count(items)
+
+	files := f.run.answers()
+	files[evidence.BundleFile] = append(f.bundle(items).Marshal(), '\n')
+	f.judge(files[evidence.BundleFile])
+	r.Statement = r.statement()
+	var err error
+	files[evidence.ReportFile], err = r.Marshal()
+	return r, files, err
+}
+
+func (f *Fold) list(n *node) {
+	n.Cut = n.cut().Entry
+	f.r.Tree = append(f.r.Tree, n.Mandate)
+	for _, child := range n.children {
+		f.list(child)
+	}
+}
+
+func (f *Fold) count(items []*item) {
+	r := &f.r
+	r.Counts, r.Items, r.Unlisted = map[Disposition]int{}, make([]Item, len(items)), f.actions-len(items)
+	for _, d := range dispositions {
+		r.Counts[d] = 0
+	}
+	for i, it := range items {
+		r.Items[i] = it.Item
+		r.Counts[it.Disposition]++
+		if !it.flying && !it.State.InDoubt() || it.StartedAfterCut > r.Cut.Entry {
+			continue
+		}
+		switch r.OpenAtCut++; {
+		case it.State == action.Done:
+			r.Applied++
+		case it.Disposition.Open():
+			r.StillUncertain++
+		}
+	}
+}
+
+func (r *Report) gap(kind, owner, format string, args ...any) {
+	r.Gaps = append(r.Gaps, Gap{kind, fmt.Sprintf(format, args...), cmp.Or(owner, r.Owner)})
+}
+
+// judge finds the gaps and the status. Stopped takes a closed bundle, a passing
+// audit, and no gap that is still to be closed.
+func (f *Fold) judge(bundle []byte) {
+	r := &f.r
+	if !r.Audit.Passed {
+		r.gap("audit", "", "The ledger fails its audit: %s. No later run can mend that.", r.Audit.Problem)
+	}
+	f.itemGaps()
+	blind := false
+	for i := range r.Sources {
+		blind = f.sourceGaps(i) || blind
+	}
+	result, err := closure.Verify(bundle)
+	switch {
+	case err != nil:
+		r.gap("bundle", "", "The scans are void, as when a source's barrier goes backwards: %v.", err)
+	case result.Verdict != closure.Closed && len(r.Gaps) == 0:
+		r.gap("unconfirmed", "", "The last two scans do not show the same, with nothing open. Run the stop again.")
+		fallthrough
+	default:
+		r.Verdict = result.Verdict
+	}
+
+	switch {
+	case !r.Audit.Passed:
+		r.Status = Incomplete
+	case r.Verdict == closure.Closed && len(r.Gaps) == 0:
+		r.Status = Stopped
+	case r.Verdict == closure.Incomplete && !blind:
+		r.Status = Incomplete
+	default:
+		r.Status = Undecided
+	}
+	for _, it := range r.Items { // these stay on record, but somebody answers for them
+		if it.Conflict != 0 && !it.contradicted() {
+			r.gap("contradiction", it.FollowUps[len(it.FollowUps)-1].Owner, "Entry %d contradicts an earlier outcome of %s. It has been followed up.", it.Conflict, it.Action)
+		}
+	}
+}
+
+func (f *Fold) itemGaps() {
+	r := &f.r
+	if n := r.Counts[Pending]; n > 0 {
+		r.gap("pending", "", "%s still under way, and may yet take effect. Run the stop again later.", count(n, "action is", "actions are"))
+	}
+	if n := r.Counts[Unknown]; n > 0 {
+		r.gap("unknown", "", "%s may or may not have taken effect. Check with the server, then record what you find with `proviso action resolve`.", count(n, "action", "actions"))
+	}
+	if f.run.Unfollowed != "" && r.StillUncertain > 0 {
+		r.gap("unfollowed", "", "No gateway was running and none could be started, so no server was asked what became of its work: %s.", f.run.Unfollowed)
+	}
+	for _, it := range r.Items {
+		if it.contradicted() {
+			r.gap("contradiction", "", "Entry %d contradicts an earlier outcome of %s. Check with the server, then name who answers for it with `proviso action follow-up`.", it.Conflict, it.Action)
+		}
+	}
+}
+
+// sourceGaps also lists what the source holds. It reports whether the source failed.
+func (f *Fold) sourceGaps(i int) (failed bool) {
+	r, s, n := &f.r, f.run.Sources[i], len(f.run.Scans)
+	gap := func(format string, args ...any) {
+		r.gap("source", s.Owner, "The source %s %s.", s.Name, fmt.Sprintf(format, args...))
+	}
+	for scan := n - 1; scan >= n-2 && !failed; scan-- {
+		failed = true
+		switch reading := f.run.Scans[scan].Readings[i]; {
+		case reading.Problem != "":
+			gap("failed in %s: %s", ScanID(scan), reading.Problem)
+		case !reading.Answer.whole():
+			gap("says that its answer in %s is not complete", ScanID(scan))
+		case s.Contract.Type == closure.MonotonicBarrier && *reading.Answer.Through < *reading.Answer.Barrier:
+			gap("had not read up to its barrier in %s", ScanID(scan))
+		default:
+			failed = false
+		}
+	}
+	if s.Contract.Type == closure.Unbounded {
+		gap("declares neither a lag nor a barrier, so work may appear in it at any time")
+	}
+	byState := map[string]int{}
+	for _, item := range f.run.Listed(i, n) {
+		byState[item.State]++
+		r.Outside = append(r.Outside, Outside{s.Name, item})
+	}
+	if byState[stateActive] > 0 {
+		gap("has %s, to be ended there", count(byState[stateActive], "active item", "active items"))
+	}
+	if byState[stateUnknown] > 0 && !failed {
+		gap("does not say what became of %s; it must answer for every id under \"known\", if only with the state \"gone\"", count(byState[stateUnknown], "item", "items"))
+	}
+	return failed
+}
+
+const clocks = "Order is that of the ledger's index, and rests on no clock. " +
+	"Dates are from the clock of whichever process wrote each entry; nothing bounds their error, and servers' clocks were not read. " +
+	"Scans are timed on one monotonic clock."
+
+func (r *Report) statement() string {
+	var text strings.Builder
+	say := func(format string, args ...any) { fmt.Fprintf(&text, format+" ", args...) }
+	if say("Mandate %s", r.Mandate); len(r.Tree) > 1 {
+		say("and its %s were", count(len(r.Tree)-1, "descendant", "descendants"))
+	} else {
+		say("was")
+	}
+	say("cut at ledger entry %d.", r.Cut.Entry)
+	if r.Audit.Passed {
+		say("Up to entry %d, no attempt started after the cut.", r.Entry)
+	} else {
+		say("The ledger FAILS its audit, with %s after a cut: %s.", count(r.StartedAfterCut, "attempt", "attempts"), r.Audit.Problem)
+	}
+	if n := r.Counts[Prevented]; n > 0 {
+		say("%s prevented.", count(n, "action was", "actions were"))
+	}
+	if n := r.Counts[Transferred]; n > 0 {
+		say("%s transferred to other authority, which this stop does not bind.", count(n, "action was", "actions were"))
+	}
+	if r.OpenAtCut > 0 {
+		say("%s under way at the cut, of which %d took effect and %s uncertain.", count(r.OpenAtCut, "action was", "actions were"), r.Applied, count(r.StillUncertain, "remains", "remain"))
+	}
+	if r.Applied > 0 {
+		say("Whether a server acted before or after the cut is not known.")
+	}
+	if n := r.Counts[Attested]; n > 0 {
+		say("%s on a person's statement alone.", count(n, "outcome rests", "outcomes rest"))
+	}
+	if r.Status == Stopped {
+		say("Two scans in a row found nothing open, so within its scope the work has stopped.")
+	} else {
+		say("The work is NOT shown to have stopped: the status is %s, with %s.", r.Status, count(len(r.Gaps), "gap", "gaps"))
+	}
+	say("The scope is what passed through this gateway, and %s, with %s.", count(len(r.Sources), "declared source", "declared sources"), count(len(r.Exclusions), "stated exclusion", "stated exclusions"))
+	say("The report says nothing of credentials or routes that the agent has elsewhere, and a stop undoes no effect.")
+	return strings.TrimSpace(text.String())
+}
+
+func count(n int, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return fmt.Sprintf("%d %s", n, many)
+}

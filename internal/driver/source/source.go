@@ -1,0 +1,110 @@
+// Package source asks outside queues and schedulers what they still hold for a
+// mandate, by a command or a URL.
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/proviso-gate/proviso/internal/core/report"
+)
+
+// minSecret is the shortest value that is hidden. Shorter ones would match by chance.
+const minSecret = 8
+
+// Source is a declared source, with the way to ask it.
+type Source struct {
+	report.Source
+
+	Command string
+	Args    []string
+	Env     map[string]string
+	Dir     string
+
+	URL     string
+	Headers map[string]string
+
+	Timeout time.Duration // for each question
+	Secrets []string
+	Broken  error // why it cannot be asked at all
+	Log     *slog.Logger
+}
+
+var errTooLong = fmt.Errorf("its answer is past the limit of %d MiB", report.MaxAnswer>>20)
+
+// Ask puts one question. A reading goes into evidence, so its problem is in our
+// own words, and whatever else the source said goes only to the log.
+func (s *Source) Ask(ctx context.Context, q report.Question) report.Reading {
+	answer, err := s.ask(ctx, q)
+	if err != nil {
+		return report.Reading{Problem: s.hide(strings.ToValidUTF8(err.Error(), "\uFFFD"))}
+	}
+	return report.Reading{Answer: answer}
+}
+
+func (s *Source) ask(ctx context.Context, q report.Question) (none report.Answer, _ error) {
+	question, err := json.Marshal(q)
+	if err = errors.Join(s.Broken, err); err != nil {
+		return none, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, s.Timeout)
+	defer cancel()
+	send, out := s.run, &capped{limit: report.MaxAnswer}
+	if s.URL != "" {
+		send = s.post
+	}
+	switch err := send(ctx, append(question, '\n'), out); {
+	case out.over:
+		return none, errTooLong
+	case err != nil && ctx.Err() != nil:
+		return none, fmt.Errorf("it gave no whole answer within its timeout, %s", s.Timeout)
+	case err != nil:
+		return none, err
+	}
+	answer, err := report.ParseAnswer([]byte(s.hide(string(out.data))), s.Source)
+	if slices.ContainsFunc(answer.Items, func(item report.Listed) bool { return s.hide(item.ID) != item.ID || s.hide(item.Note) != item.Note }) {
+		return none, errors.New("its answer repeats one of its credentials")
+	}
+	return answer, err
+}
+
+// hide takes out each secret, as written and as JSON would escape it.
+func (s *Source) hide(text string) string {
+	// Longest first, since one may contain another.
+	for _, secret := range slices.SortedFunc(slices.Values(s.Secrets), func(a, b string) int { return len(b) - len(a) }) {
+		if len(secret) >= minSecret {
+			quoted, _ := jsontext.AppendQuote(nil, secret)
+			text = strings.NewReplacer(secret, "[secret]", string(quoted[1:len(quoted)-1]), "[secret]").Replace(text)
+		}
+	}
+	return text
+}
+
+func (s *Source) warn(said string) {
+	s.Log.Warn("a source failed", "source", s.Name, "said", fmt.Sprintf("%.1000s", strings.TrimSpace(s.hide(said))))
+}
+
+// capped keeps the start of what is written to it.
+type capped struct {
+	data  []byte
+	limit int
+	drain bool // take the rest without an error
+	over  bool
+}
+
+func (c *capped) Write(p []byte) (int, error) {
+	room := c.limit - len(c.data)
+	c.data = append(c.data, p[:min(room, len(p))]...)
+	if c.over = c.over || len(p) > room; c.over && !c.drain {
+		return 0, errTooLong
+	}
+	return len(p), nil
+}

@@ -1,0 +1,164 @@
+// Package stop revokes a mandate, winds down what was under way, and accounts for it.
+package stop
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/proviso-gate/proviso/internal/core/mandate"
+	"github.com/proviso-gate/proviso/internal/core/report"
+	"github.com/proviso-gate/proviso/internal/driver/source"
+	"github.com/proviso-gate/proviso/internal/driver/store"
+)
+
+const (
+	// MaxWait is the longest that one run waits for outcomes.
+	MaxWait = time.Hour
+	// notice is how long a live process is given to show that it has seen the cut.
+	notice    = time.Second
+	lookEvery = 25 * time.Millisecond
+)
+
+// Stopper stops the mandates of one deployment.
+type Stopper struct {
+	Store *store.Store
+	// Sources is called after the cut, so that none of them can stand in its way.
+	Sources    func() []source.Source
+	Exclusions []string
+	// Follow, if set, asks servers about work in doubt while no gateway runs.
+	Follow func(context.Context) (stop func(), err error)
+}
+
+// Stop cuts the mandate before it does anything else, and returns its report as
+// JSON. Called again, it continues the same incident.
+func (s *Stopper) Stop(ctx context.Context, request store.StopRequest, wait time.Duration) ([]byte, error) {
+	r := &run{Stopper: s, id: request.Mandate, began: time.Now()}
+	cut, err := s.Store.Revoke(ctx, request.Mandate, request.By, request.Note)
+	if errors.Is(err, mandate.ErrUnknown) {
+		return nil, err
+	}
+	if err != nil {
+		if chain, _ := s.Store.Chain(ctx, request.Mandate); chain.Cut() == nil {
+			return nil, fmt.Errorf("%s is NOT known to be revoked, so run the stop again: %w", request.Mandate, err)
+		}
+		return nil, CutStands(request.Mandate, cut.Cut, err)
+	}
+	r.cut, r.Version, r.Quiesced, r.Run.Exclusions = cut.Cut, report.Version, r.now(), s.Exclusions
+	data, err := r.windDown(ctx, request, min(wait, MaxWait))
+	if err != nil {
+		return nil, CutStands(request.Mandate, cut.Cut, err)
+	}
+	return data, nil
+}
+
+// CutStands is the error of a stop that failed after its cut.
+func CutStands(id mandate.ID, cut int64, err error) error {
+	return fmt.Errorf("%s is revoked, and that cut stands (ledger entry %d), but there is no report until this is mended and the stop is run again: %w", id, cut, err)
+}
+
+// run is one stop, from its cut on.
+type run struct {
+	*Stopper
+	report.Run
+	id       mandate.ID
+	cut      int64
+	incident string
+	began    time.Time
+}
+
+// now is the run's monotonic clock, rounded up to a millisecond.
+func (r *run) now() int64 { return (time.Since(r.began) + time.Millisecond - 1).Milliseconds() }
+
+func (r *run) windDown(ctx context.Context, request store.StopRequest, wait time.Duration) (_ []byte, err error) {
+	if r.incident, err = r.Store.Incident(request); err != nil {
+		return nil, err
+	}
+	if err := r.wait(ctx, wait); err != nil {
+		return nil, err
+	}
+	r.Waited = r.now() - r.Quiesced
+	if err := r.scan(ctx); err != nil {
+		return nil, err
+	}
+	if err := r.listProcesses(ctx); err != nil {
+		return nil, err
+	}
+	seen, err := r.Payloads()
+	if err != nil {
+		return nil, err
+	}
+	entry, err := r.Store.RecordReport(r.id, r.incident, request.By, seen)
+	if err != nil {
+		return nil, err
+	}
+	return r.Report(ctx, r.id, entry)
+}
+
+// wait returns once no outcome can be learnt by waiting, or the time is up. The
+// gateways do the cancelling and asking, having seen the incident.
+func (r *run) wait(ctx context.Context, limit time.Duration) error {
+	start, follow := time.Now(), r.Follow
+	for time.Since(start) < limit {
+		open, err := r.open(ctx)
+		if err != nil {
+			return err
+		}
+		processes, err := r.Store.Processes(ctx)
+		if err != nil {
+			return err
+		}
+		awaited := slices.ContainsFunc(open, func(a store.Action) bool { return a.Awaited })
+		running := slices.ContainsFunc(processes, func(p store.Process) bool { return p.Alive })
+		lagging := slices.ContainsFunc(processes, func(p store.Process) bool { return p.Alive && p.Enforced < r.cut })
+		switch {
+		case awaited && !running && follow != nil:
+			stop, err := follow(ctx)
+			if follow = nil; err != nil {
+				r.Unfollowed = strings.ToValidUTF8(err.Error(), "\uFFFD")
+				return nil
+			}
+			defer stop()
+		case !running, !awaited && (!lagging || time.Since(start) > notice):
+			return nil
+		}
+		if err := sleep(ctx, lookEvery+time.Duration(len(open))*time.Millisecond/10); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// open first has the ledger record what a dead process left.
+func (r *run) open(ctx context.Context) ([]store.Action, error) {
+	if err := r.Store.Sweep(ctx); err != nil {
+		return nil, err
+	}
+	return r.Store.OpenActions(ctx, r.id)
+}
+
+func (r *run) listProcesses(ctx context.Context) error {
+	grants, err := r.Store.Grants(ctx, r.id)
+	if err != nil {
+		return err
+	}
+	processes, err := r.Store.Processes(ctx)
+	for _, p := range processes {
+		if p.Alive || p.Enforced >= grants[len(grants)-1] {
+			r.Processes = append(r.Processes, report.Process(p))
+		}
+	}
+	return err
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}

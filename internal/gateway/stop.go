@@ -1,0 +1,65 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+
+	"github.com/proviso-gate/proviso/internal/core/mandate"
+	"github.com/proviso-gate/proviso/internal/driver/source"
+	"github.com/proviso-gate/proviso/internal/engine/stop"
+)
+
+func stopper(config *Config, state *State, options Options) *stop.Stopper {
+	return &stop.Stopper{
+		Store: state.Store, Exclusions: config.Exclusions,
+		Sources: func() []source.Source {
+			sources := config.Sources()
+			for i := range sources {
+				sources[i].Log = options.Log
+			}
+			return sources
+		},
+		Follow: func(ctx context.Context) (func(), error) {
+			g, err := Start(ctx, config, options)
+			if err != nil {
+				return nil, err
+			}
+			end := g.Follow(ctx)
+			return func() {
+				end()
+				_ = g.Close() // what it learnt is durable already
+			}, nil
+		},
+	}
+}
+
+// CutDespite revokes a mandate although [LoadConfig] finds a mistake in the
+// file, so long as that still says where the state is.
+func CutDespite(ctx context.Context, path string, id mandate.ID, by, note string) (cut int64, err error) {
+	root, err := parseConfig(path)
+	if err != nil {
+		return 0, err
+	}
+	entries, err := root.Entries()
+	if err != nil {
+		return 0, err
+	}
+	c, r := &Config{Dir: filepath.Dir(path)}, &configReader{}
+	dir := filepath.Join(c.Dir, ".proviso")
+	for _, entry := range entries {
+		if entry.Name == "state" {
+			setting(r, &dir, entry.Value, c.readPath)
+		}
+	}
+	if r.err() != nil || !HasState(dir) {
+		return 0, errors.New("the configuration leads to no state")
+	}
+	state, err := OpenState(ctx, dir)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { _ = state.Close() }() // the cut is durable already
+	revocation, err := state.Revoke(ctx, id, by, note)
+	return revocation.Cut, err
+}
