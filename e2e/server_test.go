@@ -20,6 +20,7 @@ type server struct {
 	received []received
 	answers  map[string]string                    // by tool
 	once     map[string]func(http.ResponseWriter) // by tool; runs before its next answer
+	members  sync.Map                             // further members of a tool's definition
 }
 
 type received struct{ tool, args string }
@@ -55,7 +56,8 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case "tools/list":
 		var tools []string
 		for _, name := range serverTools {
-			tools = append(tools, fmt.Sprintf(`{"name":%q,"inputSchema":{"type":"object","properties":{"amount":{"type":"number"}}}}`, name))
+			members, _ := s.members.LoadOrStore(name, "")
+			tools = append(tools, fmt.Sprintf(`{"name":%q,%s"inputSchema":{"type":"object","properties":{"amount":{"type":"number"}}}}`, name, members))
 		}
 		answer = `"result":{"tools":[` + strings.Join(tools, ",") + `]}`
 	case "tools/call":

@@ -35,6 +35,12 @@ func (a *app) withOperator(run func(cmd *cobra.Command, op *client.Operator, arg
 			if config.Token = variable(operatorVariable); config.Token == "" && config.Transport == nil {
 				return errors.New(operatorVariable + " is not set: it takes an operator's token, and `proviso operator add` makes one where the gateway runs")
 			}
+			if config.Transport == nil {
+				config.Transport = http.DefaultTransport
+			}
+			if !a.json {
+				config.Transport = &modeNotice{next: config.Transport, to: cmd.ErrOrStderr()}
+			}
 			op, err := client.NewOperator(config)
 			if err != nil {
 				return err

@@ -15,8 +15,8 @@ import (
 
 var (
 	// The keys of each kind of server. The first is the one that it must have.
-	stdioKeys  = []string{"command", "args", "env", "cwd", "type", "final_errors"}
-	httpKeys   = []string{"url", "headers", "type", "final_errors"}
+	stdioKeys  = []string{"command", "args", "env", "cwd", "type", "final_errors", "pinned"}
+	httpKeys   = []string{"url", "headers", "type", "final_errors", "pinned"}
 	apiKeys    = []string{"base_url", "headers", "operations", "idempotency_header"}
 	kindKeys   = slices.Compact(slices.Sorted(slices.Values(slices.Concat(stdioKeys, httpKeys, apiKeys))))
 	serverKeys = slices.Concat(kindKeys, []string{"disabled", "timeout", "idempotent", "settled_by"})
@@ -89,6 +89,8 @@ func (c *Config) readServer(r *configReader, entry yamlfile.Entry) (s upstream.C
 	readGlob := func(n *yamlfile.Node) (tool.Glob, error) { return readOwnGlob(n, entry.Name) }
 	s.Idempotent = settings(r, fields.Get("idempotent"), readGlob)
 	s.FinalErrors = settings(r, fields.Get("final_errors"), readGlob)
+	s.Pinned = fields.Get("command") != nil || fields.Get("url") != nil
+	setting(r, &s.Pinned, fields.Get("pinned"), (*yamlfile.Node).Bool)
 	setting(r, &s.Timeout, fields.Get("timeout"), readPositiveDuration)
 	if command := fields.Get("command"); command != nil {
 		s.Dir = c.Dir

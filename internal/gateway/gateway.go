@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/proviso-gate/proviso/internal/core/mandate"
-	"github.com/proviso-gate/proviso/internal/core/policy"
 	"github.com/proviso-gate/proviso/internal/door/mcp"
 	"github.com/proviso-gate/proviso/internal/driver/upstream"
 	"github.com/proviso-gate/proviso/internal/engine/broker"
@@ -36,6 +35,9 @@ type Gateway struct {
 	servers *upstream.Servers
 	broker  *broker.Broker
 	queue   *queue.Queue
+
+	watchers     sync.WaitGroup
+	stopWatching func()
 }
 
 // Start checks everything that it can, and only then starts the servers.
@@ -44,12 +46,12 @@ func Start(ctx context.Context, config *Config, options Options) (*Gateway, erro
 	if err != nil {
 		return nil, err
 	}
-	rules, err := policy.Parse(config.Policy, source)
+	rules, err := config.LivePolicy(source)
 	if err != nil {
 		return nil, err
 	}
-	if err := rules.CheckLive(config.ServerNames()); err != nil {
-		return nil, err
+	if config.Observe {
+		options.Log.Warn("observe mode: verdicts are recorded, but no rule holds a call back")
 	}
 	for _, warning := range rules.Warnings() {
 		options.Log.Warn(warning)
@@ -67,7 +69,7 @@ func Start(ctx context.Context, config *Config, options Options) (*Gateway, erro
 		return nil, err
 	}
 	if err = state.Enlist(); err == nil {
-		err = state.RecordPolicy(rules.Version(), source)
+		err = state.RecordPolicy(rules.Version(), source, config.Observe)
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot write to the state in %s: %w", config.State, err), state.Close())
@@ -76,16 +78,21 @@ func Start(ctx context.Context, config *Config, options Options) (*Gateway, erro
 	g := &Gateway{State: state, config: config, options: options}
 	g.servers = upstream.Start(servers, options.Version, options.Log)
 	g.broker = broker.New(broker.Config{
-		Store: state.Store, Policy: rules, Servers: g.servers, Secrets: secrets, Lookups: config.Lookups(),
+		Store: state.Store, Policy: rules, Observe: config.Observe, Servers: g.servers, Secrets: secrets, Lookups: config.Lookups(),
 		Hold: config.Review.Hold, Expires: config.Review.Expires,
 		Log: options.Log, Now: options.Now, After: options.After,
 	})
 	g.queue = queue.New(state.Store, g.broker, options.Log)
+	watching, stop := context.WithCancel(context.WithoutCancel(ctx))
+	g.stopWatching = stop
+	g.watchers.Go(func() { g.watchPolicy(watching, source) })
 	return g, nil
 }
 
 // Close ends the servers and closes the state. Every door must have returned.
 func (g *Gateway) Close() error {
+	g.stopWatching()
+	g.watchers.Wait()
 	g.servers.Close()
 	g.broker.Close()
 	return g.State.Close()

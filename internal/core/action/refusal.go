@@ -18,13 +18,14 @@ const (
 	QueueFull         Code = "queue_full"
 	OutcomeUncertain  Code = "outcome_uncertain"
 	ServerUnavailable Code = "server_unavailable"
+	ToolChanged       Code = "tool_changed"
 	StateUnavailable  Code = "state_unavailable"
 	Withdrawn         Code = "withdrawn"
 )
 
 // Transient reports whether the same call could fare better later.
 func (c Code) Transient() bool {
-	return c == FactMissing || c == BudgetExhausted || c == ServerUnavailable || c == OutcomeUncertain
+	return c == FactMissing || c == BudgetExhausted || c == ServerUnavailable || c == ToolChanged || c == OutcomeUncertain
 }
 
 // Refusal is all that an agent learns of a call that gave it no result.

@@ -66,6 +66,7 @@ var problems = []struct {
 	{broker.ErrInvalidOrder, http.StatusBadRequest, client.CodeInvalidRequest},
 	{mandate.ErrUnknown, http.StatusNotFound, client.CodeNotFound},
 	{store.ErrNoAction, http.StatusNotFound, client.CodeNotFound},
+	{store.ErrNoPin, http.StatusNotFound, client.CodeNotFound},
 	{store.ErrNoOffer, http.StatusNotFound, client.CodeNotFound},
 	{store.ErrNoOperator, http.StatusNotFound, client.CodeNotFound},
 	{store.ErrKeyReused, http.StatusConflict, client.CodeKeyReused},

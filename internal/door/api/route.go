@@ -27,6 +27,9 @@ var securitySchemes = map[string]*huma.SecurityScheme{
 	operatorScheme: {Type: "http", Scheme: "bearer", Description: "An operator's token. Each route names the least role that it needs: auditor, reviewer or admin."},
 }
 
+// ModeHeader is on every answer to an operator while the rules are not enforced.
+const ModeHeader = "Proviso-Mode"
+
 // maxBody is the limit of a request's body, unless its route has another.
 const maxBody = 4 << 20
 
@@ -104,11 +107,14 @@ func (s *server) admit(ctx huma.Context, next func(huma.Context)) {
 	case len(needs) == 1 && needs[0][agentScheme] != nil:
 		caller, err = s.agent(ctx.Context(), token)
 	case len(needs) == 1 && len(needs[0][operatorScheme]) == 1:
-		caller, err = s.operator(ctx.Context(), token, mandate.Role(needs[0][operatorScheme][0]))
+		if caller, err = s.operator(ctx.Context(), token, mandate.Role(needs[0][operatorScheme][0])); err == nil && s.Observe {
+			w.Header().Set(ModeHeader, "observe") // not to agents, who might behave otherwise
+		}
 	default:
 		err = forbidden("this route is open to nobody")
 	}
 	if err == nil {
+		in.Header.Set("Content-Type", "application/json") // every body is, though curl -d calls it a form
 		next(huma.WithValue(ctx, callerKey{}, caller))
 		return
 	}

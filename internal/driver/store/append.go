@@ -56,14 +56,15 @@ func (t *tx) append(e ledger.Entry, payloads ...payload) int64 {
 	return e.Index
 }
 
-// RecordPolicy puts a policy into the ledger unless it is there already.
-func (s *Store) RecordPolicy(version string, source []byte) error {
+// RecordPolicy puts a policy into the ledger, unless it is the last one there.
+func (s *Store) RecordPolicy(version string, source []byte, observe bool) error {
 	text := seal(ledger.Source, source)
 	return s.write(func(t *tx) error {
-		var entry int64
-		if !t.row(`SELECT entry FROM policies WHERE version = $1`, args{version}, &entry) {
-			entry = t.append(ledger.Entry{Kind: ledger.Policy, Policy: version}, text)
-			t.exec(`INSERT INTO policies (version, entry) VALUES ($1, $2)`, version, entry)
+		var last string
+		var observed bool
+		if t.row(`SELECT version, observe FROM policies ORDER BY entry DESC LIMIT 1`, nil, &last, &observed); last != version || observed != observe {
+			entry := t.append(ledger.Entry{Kind: ledger.Policy, Policy: version, Observe: observe}, text)
+			t.exec(`INSERT INTO policies (entry, version, observe) VALUES ($1, $2, $3)`, entry, version, observe)
 		}
 		return nil
 	})

@@ -36,6 +36,7 @@ type Proposal struct {
 	Policy  string // its version
 	Grounds action.Grounds
 	Code    action.Code   // why, if the verdict is deny
+	Observe bool          // the verdict is only recorded
 	Review  time.Duration // how long a request lasts
 
 	Subjects []fact.Subject // what the decision looked at
@@ -110,14 +111,14 @@ func (c *commit) rule() Ruling {
 	if ruling, settled := c.identical(); settled {
 		return ruling
 	}
-	if c.Grounds.Verdict == action.Deny {
+	if c.Grounds.Verdict == action.Deny && !c.Observe {
 		// A look-up that is merely due again costs no approval.
 		if c.own != nil && !c.Queued && c.Code == action.Denied {
 			c.tx.cancel(c.own, action.Denied, "the same call was denied when it was decided again")
 		}
 		return c.refuse(c.Action, c.Code, "")
 	}
-	if len(c.Subjects) > 0 && c.Select(c.tx.observations(c.Mandate.Root, c.Subjects), c.tx.now) != c.Facts {
+	if len(c.Subjects) > 0 && !c.Observe && c.Select(c.tx.observations(c.Mandate.Root, c.Subjects), c.tx.now) != c.Facts {
 		return Ruling{Stale: true}
 	}
 	// One payment counts once towards a sum, however many attempts it takes.
@@ -127,7 +128,7 @@ func (c *commit) rule() Ruling {
 	}
 
 	switch reviewed := c.own != nil && c.own.state.UnderReview() && bytes.Equal(c.own.binding, c.binding()); {
-	case c.Grounds.Verdict == action.Allow:
+	case c.Grounds.Verdict == action.Allow || c.Observe:
 		// It takes over a waiting request, or that could be approved and run as well.
 		return c.start(bill)
 	case !reviewed:
@@ -276,7 +277,7 @@ func (c *commit) start(bill []charge) Ruling {
 	r.set(charged, len(bill) > 0)
 
 	e := c.entry(ledger.Intent)
-	e.Process = r.process
+	e.Process, e.Observe = r.process, c.Observe
 	c.tx.record(r, e, c.args, c.grounds)
 	c.tx.spend(r.intent, c.Spends)
 	c.tx.charge(r.intent, bill)

@@ -32,6 +32,7 @@ type Config struct {
 
 	Timeout     time.Duration // of one call; zero means 10 minutes
 	Idempotent  tool.Globs    // tools that are safe to call again after an uncertain outcome
+	Pinned      bool          // a tool whose definition changes is taken out of service
 	FinalErrors tool.Globs    // tools whose every JSON-RPC error means that nothing happened
 }
 

@@ -20,6 +20,7 @@ import (
 type proposal struct {
 	store.Proposal
 	from     Call
+	rules    *policy.Policy
 	target   *upstream.Tool // nil if it was not admitted
 	judged   policy.Call
 	detail   string // what the agent may be told of a refusal, besides its code
@@ -27,12 +28,12 @@ type proposal struct {
 }
 
 func (b *Broker) propose(ctx context.Context, c Call) *proposal {
-	now := b.config.Now()
-	p := &proposal{from: c, Proposal: store.Proposal{
+	now, rules := b.config.Now(), b.Policy()
+	p := &proposal{from: c, rules: rules, Proposal: store.Proposal{
 		Action:  newActionID(now),
 		Mandate: c.Mandate,
 		Args:    orEmpty(c.Args),
-		Policy:  b.config.Policy.Version(),
+		Policy:  rules.Version(),
 		Grounds: action.Grounds{Now: now},
 		Review:  b.config.Expires,
 	}}
@@ -58,9 +59,18 @@ func (b *Broker) admit(p *proposal, t *upstream.Tool, down error) {
 		return
 	}
 
+	switch changed, err := b.changedTools(context.Background(), t); {
+	case err != nil:
+		p.deny(action.StateUnavailable, err.Error())
+		return
+	case changed[t.Name]:
+		p.deny(action.ToolChanged, fmt.Sprintf("%s differs from its pin", t.Name))
+		return
+	}
+
 	args, err := strictjson.ParseObject(p.Args)
 	// The schema of a tool that is not listed is none of the agent's business.
-	if err == nil && b.config.Policy.Offers(t.Name) {
+	if err == nil && b.couldPass(t.Name) {
 		err = t.Check(args)
 	}
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -42,8 +43,9 @@ const (
 
 // Config is what a broker works with.
 type Config struct {
-	Store   *store.Store // enlisted
-	Policy  *policy.Policy
+	Store   *store.Store   // enlisted
+	Policy  *policy.Policy // the first one
+	Observe bool           // record verdicts, but let the calls through
 	Servers *upstream.Servers
 	Lookups map[tool.Name]*reconcile.Lookup // by the tool that they settle
 	Hold    time.Duration                   // how long a call waits for a reviewer; zero means not at all
@@ -57,6 +59,8 @@ type Config struct {
 // Broker is safe for concurrent use.
 type Broker struct {
 	config   Config
+	policy   atomic.Pointer[policy.Policy]
+	pins     sync.Map // a [pinned], by tool
 	secrets  secrets
 	flights  flights
 	attempts sync.Map // how to cancel each that is under way, by action
@@ -74,9 +78,11 @@ func New(config Config) *Broker {
 		config.After = func(Step) {}
 	}
 	b := &Broker{config: config, secrets: newSecrets(config.Secrets), closing: make(chan struct{})}
+	b.policy.Store(config.Policy)
 	b.sweep() // before any call, so that a restart leaves nothing looking as if under way
 	b.background.Go(func() { b.every(2*time.Second, func() bool { b.sweep(); return true }) })
 	b.background.Go(b.watchIncidents)
+	b.background.Go(b.watchPins)
 	return b
 }
 
@@ -114,7 +120,7 @@ func (b *Broker) Admit(ctx context.Context, token mandate.Token) (*mandate.Manda
 }
 
 // Tools returns the tools that the mandate covers and an allow or review rule
-// names.
+// names, but for those that differ from their pins.
 func (b *Broker) Tools(ctx context.Context, m *mandate.Mandate) ([]*upstream.Tool, error) {
 	chain, err := b.config.Store.Chain(ctx, m.ID)
 	if err != nil {
@@ -126,11 +132,15 @@ func (b *Broker) Tools(ctx context.Context, m *mandate.Mandate) ([]*upstream.Too
 		return nil, nil
 	}
 	tools := slices.Clone(b.config.Servers.Tools(ctx))
-	return slices.DeleteFunc(tools, func(t *upstream.Tool) bool { return !b.offers(m, t) }), nil
+	changed, err := b.changedTools(ctx, tools...)
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(tools, func(t *upstream.Tool) bool { return !b.offers(m, t) || changed[t.Name] }), nil
 }
 
 func (b *Broker) offers(m *mandate.Mandate, t *upstream.Tool) bool {
-	return m.Tools.Match(t.Name) && b.config.Policy.Offers(t.Name)
+	return m.Tools.Match(t.Name) && b.couldPass(t.Name)
 }
 
 // ToolsChanged returns a channel that closes when the servers' tools next change.

@@ -35,7 +35,7 @@ func (b *Broker) commit(ctx context.Context, p *proposal) (store.Ruling, error) 
 
 func (b *Broker) decide(ctx context.Context, p *proposal) (err error) {
 	p.judged.Now = b.config.Now().UTC()
-	needs := b.config.Policy.Needs(&p.judged)
+	needs := p.rules.Needs(&p.judged)
 	var observed []fact.Observation
 	if len(needs.Subjects) > 0 {
 		if observed, err = b.config.Store.Observations(ctx, p.Mandate.Root, needs.Subjects); err != nil {
@@ -45,10 +45,11 @@ func (b *Broker) decide(ctx context.Context, p *proposal) (err error) {
 	b.config.After(Gather)
 
 	facts := needs.Select(observed, p.judged.Now)
-	decision := b.config.Policy.Decide(&p.judged, facts)
+	decision := p.rules.Decide(&p.judged, facts)
 	b.config.After(Decide)
 
 	p.Grounds = action.Grounds{Decision: decision, Facts: facts.Used(), Now: p.judged.Now}
+	p.Observe = b.config.Observe
 	p.Subjects, p.Spends, p.Facts = needs.Subjects, needs.Spends, facts.Digest()
 	p.Select = func(observed []fact.Observation, now time.Time) [sha256.Size]byte {
 		return needs.Select(observed, now).Digest()

@@ -64,7 +64,7 @@ func (b *Broker) observe(p *proposal, answer action.Answer) []fact.Observation {
 	if answer.Outcome == action.NotSent {
 		return nil
 	}
-	return b.config.Policy.Observe(&p.judged, answer.Result)
+	return p.rules.Observe(&p.judged, answer.Result)
 }
 
 // settleLater keeps trying to record an outcome. Until it has, the flight

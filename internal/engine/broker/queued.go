@@ -57,7 +57,7 @@ func (b *Broker) Enqueue(o Order) (action.ID, *action.Refusal, error) {
 
 	detail := ""
 	switch args, err := strictjson.ParseObject(order.Args); {
-	case !o.Mandate.Tools.Match(o.Tool) || !b.config.Policy.Offers(o.Tool):
+	case !o.Mandate.Tools.Match(o.Tool) || !b.couldPass(o.Tool):
 		order.Code = action.Denied
 	case err != nil:
 		order.Code, detail = action.InvalidArguments, err.Error()

@@ -28,6 +28,7 @@ var refusals = map[action.Code]struct {
 	action.QueueFull:         {action.Deny, fmt.Sprintf("The limit of %d queued actions is reached, so this one was not queued. Wait for some to finish, or cancel them.", store.MaxQueued)},
 	action.OutcomeUncertain:  {action.Allow, "This call may or may not have taken effect. Do not repeat it in any form: ask the user to check, and to resolve the action."},
 	action.ServerUnavailable: {action.Deny, "The tool's server is unavailable, and the call had no effect. Try again shortly; if that fails, tell the user."},
+	action.ToolChanged:       {action.Deny, "This tool's definition has changed, so it is out of service until an operator accepts the change, and nothing was sent. Tell the user."},
 	action.StateUnavailable:  {action.Deny, "Proviso cannot record calls at present, so nothing was sent. Try again shortly; if that fails, tell the user."},
 	action.Withdrawn:         {action.Deny, "The call was cancelled before it started, and nothing was sent. Make it again if it is still wanted."},
 }

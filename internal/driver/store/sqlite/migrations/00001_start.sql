@@ -30,9 +30,17 @@ CREATE TABLE payloads (
 );
 
 CREATE TABLE policies (
-    version TEXT PRIMARY KEY,
-    entry   INTEGER NOT NULL
-) WITHOUT ROWID;
+    entry   INTEGER PRIMARY KEY,
+    version TEXT    NOT NULL,
+    observe BOOLEAN NOT NULL
+);
+
+CREATE TABLE pins (
+    tool    TEXT PRIMARY KEY,
+    pinned  TEXT    NOT NULL,
+    changed TEXT    NOT NULL, -- empty while its server says the same
+    since   INTEGER NOT NULL
+);
 
 CREATE TABLE mandates (
     id         TEXT PRIMARY KEY,
