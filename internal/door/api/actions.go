@@ -51,7 +51,7 @@ func (s *server) propose(ctx context.Context, m *mandate.Mandate, in *struct {
 		refused.Message = refusal.Message
 		return refused, nil
 	}
-	return s.await(ctx, id, in.Waiting)
+	return s.awaitChanged(ctx, id, in.Waiting)
 }
 
 func (s *server) follow(ctx context.Context, m *mandate.Mandate, in *struct {
@@ -144,7 +144,11 @@ func (s *server) changed(ctx context.Context, id string, err error) (client.Acti
 	if err != nil {
 		return client.Action{}, err
 	}
-	a, err := s.await(ctx, action.ID(id), Waiting{})
+	return s.awaitChanged(ctx, action.ID(id), Waiting{})
+}
+
+func (s *server) awaitChanged(ctx context.Context, id action.ID, w Waiting) (client.Action, error) {
+	a, err := s.await(ctx, id, w)
 	if err != nil {
 		return a, failed(s.discreet(err)) // the change was made, so this must not read as a refusal
 	}

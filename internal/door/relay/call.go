@@ -108,7 +108,8 @@ func (r *remote) awaitAbandoned(ctx context.Context, c broker.Call) {
 	select {
 	case <-ctx.Done():
 	case <-c.Gone:
-		for !r.mayBeHeld(ctx, c) && sleep(ctx, repeatEvery) {
+		for ctx.Err() == nil && !r.mayBeHeld(ctx, c) {
+			sleep(ctx, repeatEvery)
 		}
 	}
 }

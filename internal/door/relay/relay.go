@@ -133,20 +133,24 @@ func (r *remote) exchange(ctx context.Context, m mcpwire.Message, progress func(
 		return mcpwire.Message{}, err
 	}
 	defer response.Body.Close()
-	next := func() ([]byte, error) { return mcpwire.ReadBody(response.Body, response.ContentLength) }
-	streams := progress != nil && isStream(response)
-	if streams {
-		next = mcpwire.NewEventReader(response.Body).Next
+	var events *mcpwire.EventReader
+	if progress != nil && isStream(response) {
+		events = mcpwire.NewEventReader(response.Body)
 	}
 	for {
-		data, err := next()
+		var data []byte
+		if events != nil {
+			data, err = events.Next()
+		} else {
+			data, err = mcpwire.ReadBody(response.Body, response.ContentLength)
+		}
 		if err != nil {
 			return mcpwire.Message{}, err
 		}
 		switch answer, problem := mcpwire.FromServer(data); {
 		case problem == nil && answer.IsResponse():
 			return answer, nil
-		case problem != nil || !streams:
+		case problem != nil || events == nil:
 			return mcpwire.Message{}, errors.New("the answer, " + response.Status + ", is not the gateway's")
 		case answer.Method == mcpwire.Progress:
 			progress(answer.Params)

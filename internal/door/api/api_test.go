@@ -1,0 +1,251 @@
+package api_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/proviso-gate/proviso/client"
+	"github.com/proviso-gate/proviso/internal/core/action"
+	"github.com/proviso-gate/proviso/internal/core/mandate"
+	"github.com/proviso-gate/proviso/internal/core/tool"
+	"github.com/proviso-gate/proviso/internal/door/api"
+	"github.com/proviso-gate/proviso/internal/driver/store"
+	"github.com/proviso-gate/proviso/internal/gateway"
+)
+
+var roles = []string{"auditor", "reviewer", "admin"}
+
+// fixture is the API on a real state, with an operator named for each role.
+type fixture struct {
+	t       testing.TB
+	store   *store.Store
+	handler http.Handler
+	mandate mandate.Mandate
+	tokens  map[string]string // by role, and "mandate"
+}
+
+func newFixture(t testing.TB) *fixture {
+	state := must(gateway.OpenState(t.Context(), t.TempDir()))
+	t.Cleanup(func() { check(state.Close()) })
+	f := &fixture{t: t, store: state.Store, tokens: map[string]string{}}
+	f.handler = api.NewHandler(api.Config{Store: f.store, Servers: []string{"bank"}, Log: slog.New(slog.DiscardHandler)})
+	for _, role := range roles {
+		_, token, err := f.store.AddOperator(role, mandate.Role(role), "test")
+		check(err)
+		f.tokens[role] = string(token)
+	}
+	m, token, err := f.store.Grant(mandate.Terms{Name: "agent", Tools: must(tool.ParseGlobs("*"))}, "test")
+	check(err)
+	f.mandate, f.tokens["mandate"] = m, string(token)
+	return f
+}
+
+func (f *fixture) ask(token, method, path, body string, headers ...string) (status int, answer []byte) {
+	in := httptest.NewRequestWithContext(f.t.Context(), method, "http://localhost"+path, strings.NewReader(body))
+	if token != "" {
+		in.Header.Set("Authorization", "Bearer "+token)
+	}
+	for header := range slices.Chunk(headers, 2) {
+		in.Header.Set(header[0], header[1])
+	}
+	out := httptest.NewRecorder()
+	f.handler.ServeHTTP(out, in)
+	return out.Code, out.Body.Bytes()
+}
+
+type route struct{ method, path, needs string }
+
+// routes reads the OpenAPI document, which needs no token.
+func (f *fixture) routes() (routes []route) {
+	var document struct {
+		Paths map[string]map[string]struct{ Security []map[string][]string }
+	}
+	_, data := f.ask("", http.MethodGet, "/v1/openapi.json", "")
+	check(json.Unmarshal(data, &document))
+	for path, methods := range document.Paths {
+		for method, op := range methods {
+			needs := "mandate"
+			if role := op.Security[0]["operator"]; role != nil {
+				needs = role[0]
+			}
+			routes = append(routes, route{strings.ToUpper(method), path, needs})
+		}
+	}
+	if len(routes) < 35 {
+		f.t.Fatalf("the document has only %d routes", len(routes))
+	}
+	return routes
+}
+
+// least says who should be let in, without asking the document.
+func (r route) least() string {
+	switch {
+	case strings.HasPrefix(r.path, "/v1/agent/"):
+		return "mandate"
+	case r.method == http.MethodGet || r.path == "/v1/ledger/verify":
+		return "auditor"
+	case strings.HasPrefix(r.path, "/v1/reviews/"):
+		return "reviewer"
+	}
+	return "admin"
+}
+
+var parameter = regexp.MustCompile(`\{\w+\}`)
+
+func TestEveryRouteRefusesWhoeverItIsNotFor(t *testing.T) {
+	f := newFixture(t)
+	_, removed, err := f.store.AddOperator("gone", mandate.Admin, "test")
+	check(err)
+	check(f.store.RemoveOperator("gone", "test"))
+	f.tokens["none"], f.tokens["unknown"], f.tokens["removed"] = "", f.tokens["admin"]+"x", string(removed)
+
+	for _, r := range f.routes() {
+		if r.needs != r.least() {
+			t.Errorf("%s %s is documented for %s, want %s", r.method, r.path, r.needs, r.least())
+		}
+		for who, token := range f.tokens {
+			want := http.StatusUnauthorized
+			switch rank, least := slices.Index(roles, who), slices.Index(roles, r.least()); {
+			case who == r.least() || least >= 0 && rank > least:
+				want = 0
+			case least >= 0 && rank >= 0:
+				want = http.StatusForbidden
+			}
+			size := must(f.store.Size(t.Context()))
+			got, body := f.ask(token, r.method, parameter.ReplaceAllString(r.path, "0"), "{}")
+			if got != http.StatusUnauthorized && got != http.StatusForbidden {
+				got = 0
+			}
+			if got != want || want != 0 && must(f.store.Size(t.Context())) != size {
+				t.Errorf("%s %s for %s: want refusal %d and no change, got %d: %.200s", r.method, r.path, who, want, got, body)
+			}
+		}
+	}
+}
+
+func TestBadRequestsChangeNothing(t *testing.T) {
+	f := newFixture(t)
+	size := must(f.store.Size(t.Context()))
+	for _, c := range []struct{ request, body, code, words string }{
+		{"POST /v1/mandates", `{"name":"a","tools":["a/b"],"budget":[]}`, "invalid_request", `unknown key "budget"`},
+		{"POST /v1/mandates", `{"name":"a","tools":["a/b"],"Tools":["*"]}`, "invalid_request", "case"},
+		{"POST /v1/mandates", `{"name":"a","tools":["a/b"],"budgets":[{"limit":5}]}`, "invalid_request", "/budgets/0/limit"},
+		{"POST /v1/mandates", `{"name":"a","tools":["pay"]}`, "invalid_request", "server/name"},
+		{"POST /v1/mandates", `{"name":"a","tools":["a/b"]} {}`, "invalid_request", ""},
+		{"POST /v1/mandates", `{"name":"` + strings.Repeat("a", 4<<20) + `"}`, "too_large", ""},
+		{"POST /v1/mandates", ``, "invalid_request", "body"},
+		{"POST /v1/freeze", `{}`, "invalid_request", "exactly one"},
+		{"POST /v1/freeze", `{"mandate":""}`, "invalid_request", "exactly one"},
+		{"POST /v1/thaw", `{"server":"bank","all":true}`, "invalid_request", "exactly one"},
+		{"POST /v1/ledger/erase", `{}`, "invalid_request", "exactly one"},
+		{"GET /v1/actions?mandte=x", ``, "invalid_request", "mandte"},
+		{"GET /v1/actions?mandate=x", ``, "not_found", "no such mandate"},
+		{"GET /v1/actions?limit=0", ``, "invalid_request", "limit"},
+		{"GET /v1/ledger/entries?after=x", ``, "invalid_request", "index"},
+		{"GET /v1/ledger/entries/-1", ``, "not_found", "no entry"},
+		{"GET /v1/freeze", ``, "no_route", "openapi.json"},
+	} {
+		method, path, _ := strings.Cut(c.request, " ")
+		var e client.Error
+		_, body := f.ask(f.tokens["admin"], method, path, c.body)
+		if check(json.Unmarshal(body, &e)); e.Code != c.code || !strings.Contains(e.Detail, c.words) {
+			t.Errorf("%s %.80s: got %.300s, want %s and %q", c.request, c.body, body, c.code, c.words)
+		}
+	}
+	if status, _ := f.ask(f.tokens["admin"], http.MethodPost, "/v1/freeze", `{"all":true}`, "Origin", "https://elsewhere.example"); status != http.StatusForbidden {
+		t.Errorf("a foreign page got %d", status)
+	}
+	if must(f.store.Size(t.Context())) != size {
+		t.Error("the ledger grew")
+	}
+}
+
+// curl -d says that it sends a form, and a file saved on Windows may start with a byte order mark.
+func TestABodyIsJSONWhateverItIsCalled(t *testing.T) {
+	f := newFixture(t)
+	for _, kind := range []string{"", "application/json; charset=utf-8", "application/x-www-form-urlencoded", "text/plain"} {
+		status, body := f.ask(f.tokens["admin"], http.MethodPost, "/v1/mandates", "\uFEFF"+`{"name":"a","tools":["a/b"]}`+"\r\n", "Content-Type", kind)
+		if status != http.StatusOK {
+			t.Errorf("%q: %s", kind, body)
+		}
+	}
+	if status, body := f.ask(f.tokens["admin"], http.MethodPost, "/v1/mandates/"+string(f.mandate.ID)+"/revoke", ""); status != http.StatusOK {
+		t.Errorf("a revocation without a note: %s", body)
+	}
+}
+
+func (f *fixture) enqueue(n int) {
+	now := time.Now()
+	for i := range n {
+		must(f.store.Enqueue(store.Order{
+			Action: action.NewID(now, uint64(i)<<16), Mandate: &f.mandate, Tool: "bank/pay", Args: []byte("{}"),
+			NotBefore: now.Add(time.Hour), Deadline: now.Add(2 * time.Hour), Tries: 1,
+		}))
+	}
+}
+
+func TestPagesMakeUpTheWholeList(t *testing.T) {
+	f := newFixture(t)
+	f.enqueue(6)
+	for range 4 {
+		m, _, err := f.store.Grant(f.mandate.Terms, "test")
+		check(err)
+		must(f.store.Freeze(store.Scope{Mandate: m.ID}, true, "test", ""))
+	}
+	must(f.store.Freeze(store.Scope{}, true, "test", ""))
+	for path, length := range map[string]int{"actions": 6, "mandates": 5, "frozen": 5, "operators": 3, "ledger/entries": 19} {
+		read := func(limit int) (items []string) {
+			for after, more := "", true; more; more = after != "" {
+				var page client.Page[json.RawMessage]
+				_, body := f.ask(f.tokens["auditor"], http.MethodGet, fmt.Sprintf("/v1/%s?limit=%d&after=%s", path, limit, after), "")
+				if check(json.Unmarshal(body, &page)); len(page.Items) > limit {
+					t.Fatalf("%s: a page has %d items", path, len(page.Items))
+				}
+				for _, item := range page.Items {
+					items = append(items, string(item))
+				}
+				after = page.Next
+			}
+			return items
+		}
+		if whole := read(1000); len(whole) != length || !slices.Equal(read(1), whole) || !slices.Equal(read(2), whole) {
+			t.Errorf("%s: want %d items, whole as %q and in pairs as %q", path, length, whole, read(2))
+		}
+	}
+}
+
+func TestFollowingTheLedger(t *testing.T) {
+	f := newFixture(t)
+	server := httptest.NewServer(f.handler)
+	defer server.Close()
+	auditor := must(client.NewOperator(client.Config{URL: server.URL, Token: f.tokens["auditor"]}))
+	var kinds []string
+	for e, err := range auditor.Entries(t.Context(), client.EntryFilter{From: 3, Follow: true}) {
+		if kinds = append(kinds, must(e, err).Kind); len(kinds) == 2 {
+			break
+		}
+		must(f.store.Revoke(t.Context(), f.mandate.ID, "test", ""))
+	}
+	if !slices.Equal(kinds, []string{"grant", "cut"}) {
+		t.Errorf("got %q", kinds)
+	}
+}
+
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}
