@@ -16,6 +16,7 @@ const (
 	BrTable      Op = 0x0e
 	Call         Op = 0x10
 	CallIndirect Op = 0x11
+	Drop         Op = 0x1a
 	Select       Op = 0x1b
 	SelectTyped  Op = 0x1c
 	LocalGet     Op = 0x20
@@ -96,7 +97,7 @@ var forms = func() (forms [1 << 16]form) {
 			}
 		}
 	}
-	set(formPlain, 0x00, 0x01, Else, Else, End, End, 0x0f, 0x0f, 0x1a, Select, 0x45, 0xc4, 0xd1, 0xd1, 0xfc00, 0xfc07, 0xfd0e, 0xfdff)
+	set(formPlain, 0x00, 0x01, Else, Else, End, End, 0x0f, 0x0f, Drop, Select, 0x45, 0xc4, 0xd1, 0xd1, 0xfc00, 0xfc07, 0xfd0e, 0xfdff)
 	set(formBlock, Block, If)
 	set(formIndex, Br, BrIf, Call, Call, LocalGet, TableSet, RefFunc, RefFunc, DataDrop, DataDrop, ElemDrop, ElemDrop, TableGrow, TableFill)
 	set(formTwoIndexes, CallIndirect, CallIndirect, TableInit, TableInit, TableCopy, TableCopy)
