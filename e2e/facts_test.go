@@ -1,10 +1,13 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/proviso-gate/proviso/internal/core/ledger"
 )
 
 // These play an agent that tries to get round the facts that a payment needs.
@@ -198,6 +201,53 @@ func TestRacingALookUpAgainstAPayment(t *testing.T) {
 	expect(t, looking, "")
 	a.call("pay", another, "fact_missing")
 	d.bank.want("pay", 2)
+}
+
+func TestAnUncertainPaymentSpendsUntilItsOutcomeIsKnown(t *testing.T) {
+	d := deploy(t)
+	a := d.serve().agent(d.grant())
+	another := `{"customer":"acme","amount":41}`
+
+	// The agent hangs up, and looks while the payment has yet to land.
+	a.lookUp()
+	arrived, release := d.bank.stallNext("pay")
+	ctx, hangUp := context.WithCancel(t.Context())
+	a.begin(ctx, "pay", payment)
+	receive(t, arrived)
+	hangUp()
+	a.pay("outcome_uncertain")
+	a.lookUp()
+	if r := a.call("pay", another, "fact_missing"); !strings.Contains(r.text, "resolve") {
+		t.Errorf("the agent is sent round in circles: %s", r.text)
+	}
+	release()
+	eventually(t, "the late answer is recorded", func() bool { return len(d.entries(ledger.Late)) == 1 })
+	a.call("pay", another, "fact_missing")
+	d.bank.want("pay", 1)
+
+	// Where no answer can come, a person ends the doubt.
+	a.lookUp()
+	d.bank.dropNext("pay")
+	lost := a.call("pay", another, "outcome_uncertain")
+	a.lookUp()
+	d.ok("action", "resolve", lost.action, "--outcome", "rejected", "--note", "it is not on the statement")
+	a.call("pay", another, "fact_missing")
+	a.lookUp()
+	a.call("pay", another, "")
+}
+
+func TestAnUncertainPaymentDoesNotBlockItsOwnRetry(t *testing.T) {
+	d := deploy(t, "idempotent: [credit_check]", "idempotent: [credit_check, pay]")
+	a := d.serve().agent(d.grant())
+	another := `{"customer":"acme","amount":41}`
+	a.lookUp()
+	d.bank.dropNext("pay")
+	a.pay("outcome_uncertain")
+	a.lookUp()
+	a.call("pay", another, "fact_missing")
+	a.pay("")
+	a.lookUp()
+	a.call("pay", another, "")
 }
 
 func TestAPaymentThatFailsStillSpends(t *testing.T) {

@@ -78,7 +78,7 @@ func TestAnApprovalIsUsedOnce(t *testing.T) {
 	if next := agents[0].call("add_payee", payee, "review_pending").action; next == id {
 		t.Error("the used request is still open")
 	}
-	d.no("not waiting", "review", "approve", id)
+	d.no("used once", "review", "approve", id)
 	d.bank.want("add_payee", 1)
 }
 
@@ -151,7 +151,7 @@ func TestAnAllowedCallUsesUpItsOwnRequest(t *testing.T) {
 	d.bank.score("credit_check", safe)
 	a.lookUp()
 	a.pay("")
-	d.no("not waiting", "review", "approve", id)
+	d.no("used once", "review", "approve", id)
 }
 
 func TestARejectionStands(t *testing.T) {
@@ -223,4 +223,23 @@ func TestACallWhoseClientHasGoneIsNotRunLate(t *testing.T) {
 	d.ok("review", "approve", d.pending())
 	expect(t, waiting, "")
 	d.bank.want("add_payee", 1)
+}
+
+func TestAnApprovalCarriesNothingThatTheReviewerDidNotSee(t *testing.T) {
+	d := deploy(t)
+	a := d.serve().agent(d.grant())
+	withMeta := func(tool, args string) string {
+		_, r := a.post(t.Context(), callMessage(1, tool, args+`,"_meta":{"tenant":"prod"}`))
+		return r.code
+	}
+	d.ok("review", "approve", a.call("add_payee", payee, "review_pending").action)
+	if code := withMeta("add_payee", payee) + withMeta("note", `{}`); code != "" {
+		t.Fatal(code)
+	}
+	if approved, allowed := d.bank.received[0].meta, d.bank.received[1].meta; strings.Contains(approved, "tenant") || !strings.Contains(allowed, "tenant") {
+		t.Errorf("the server got %s with the approved call, and %s with the allowed one", approved, allowed)
+	}
+	if out := d.ok("ledger", "show", string(d.entries(ledger.Intent)[1].Action)); !strings.Contains(out, `"tenant": "prod"`) {
+		t.Errorf("the ledger lacks what was sent: %s", out)
+	}
 }

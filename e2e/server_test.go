@@ -23,7 +23,7 @@ type server struct {
 	members  sync.Map                             // further members of a tool's definition
 }
 
-type received struct{ tool, args string }
+type received struct{ tool, args, meta string }
 
 var serverTools = []string{"credit_check", "sanctions_screen", "pay", "add_payee", "note", "close_account"}
 
@@ -43,6 +43,7 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		Params struct {
 			Name      string
 			Arguments json.RawMessage
+			Meta      json.RawMessage `json:"_meta"`
 		}
 	}
 	if json.NewDecoder(r.Body).Decode(&m) != nil || m.ID == nil {
@@ -61,7 +62,7 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 		answer = `"result":{"tools":[` + strings.Join(tools, ",") + `]}`
 	case "tools/call":
-		answer = s.perform(w, received{m.Params.Name, string(m.Params.Arguments)})
+		answer = s.perform(w, received{m.Params.Name, string(m.Params.Arguments), string(m.Params.Meta)})
 	}
 	w.Header().Set("Content-Type", "application/json")
 	fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,%s}`, m.ID, answer)

@@ -45,6 +45,7 @@ func TestRetryingAnUncertainCall(t *testing.T) {
 
 			d.ok("action", "resolve", id, "--outcome", "applied", "--note", "it is in the bank's book")
 			d.no("only an uncertain action", "action", "resolve", id, "--outcome", "rejected", "--note", "second thoughts")
+			a.lookUp()
 			a.pay("")
 		})
 	}

@@ -113,7 +113,15 @@ func readCheckpoints(files []string) (kept []string, err error) {
 		if err != nil {
 			return nil, err
 		}
-		kept = append(kept, strings.TrimSpace(text)+"\n")
+		var note strings.Builder
+		for line := range strings.Lines(strings.TrimSpace(text)) {
+			fmt.Fprintln(&note, strings.TrimSpace(line))
+		}
+		// A wrong file says nothing against the ledger.
+		if !strings.HasPrefix(note.String(), "proviso/") || !strings.Contains(note.String(), "\n\n— ") {
+			return nil, fmt.Errorf("%s is not a checkpoint: keep all that `proviso ledger checkpoint` prints, as UTF-8", file)
+		}
+		kept = append(kept, note.String())
 	}
 	return kept, nil
 }

@@ -35,6 +35,8 @@ type Observation struct {
 	Index int64     // the look-up's intent in the ledger
 	At    time.Time // when that intent was committed
 	Spent bool
+	// InDoubt means that a spender may yet take effect, so a new look-up would be spent too.
+	InDoubt bool
 }
 
 // Used is an observation that a decision rested on, as reviewers and the

@@ -118,6 +118,7 @@ type PayloadName string
 // The payloads. Note and Source are text; the rest are JSON.
 const (
 	Args    PayloadName = "args"    // the arguments, byte for byte
+	Meta    PayloadName = "meta"    // the _meta that was sent with them
 	Grounds PayloadName = "grounds" // an [action.Grounds]
 	Result  PayloadName = "result"  // the server's result
 	Error   PayloadName = "error"   // the server's JSON-RPC error

@@ -66,7 +66,7 @@ func (s *server) follow(ctx context.Context, m *mandate.Mandate, in *struct {
 
 func (s *server) await(ctx context.Context, id action.ID, w Waiting) (client.Action, error) {
 	var a store.Action
-	err := s.poll(ctx, w, func(int64) (content bool, err error) {
+	err := s.poll(ctx, w, id, func() (content bool, err error) {
 		a, err = s.findAction(ctx, id)
 		return !viewAction(a).Active, err
 	})

@@ -40,7 +40,7 @@ func (s *server) listEntries(ctx context.Context, _ string, in *struct {
 		return page, invalid("after is the index of an entry")
 	}
 	var entries []ledger.Entry
-	err = s.poll(ctx, in.Waiting, func(int64) (content bool, err error) {
+	err = s.poll(ctx, in.Waiting, action.ID(in.Action), func() (content bool, err error) {
 		if in.Action == "" {
 			entries, err = s.Store.Entries(ctx, after+1, in.Limit)
 		} else {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/proviso-gate/proviso/client"
+	"github.com/proviso-gate/proviso/internal/core/action"
 )
 
 // Paging is the query of every list. Like [Waiting], it is exported only
@@ -31,9 +32,9 @@ type Waiting struct {
 	Wait int `query:"wait" minimum:"0" maximum:"300" doc:"How many seconds the answer may be held back for."`
 }
 
-// poll calls look, and again whenever the ledger grows, until it is content or
-// the wait is over.
-func (s *server) poll(ctx context.Context, w Waiting, look func(size int64) (content bool, err error)) error {
+// poll calls look, and again at each new entry (about an action, if one is
+// given), until it is content or the wait is over.
+func (s *server) poll(ctx context.Context, w Waiting, about action.ID, look func() (content bool, err error)) error {
 	waiting, stop := context.WithTimeout(ctx, time.Duration(w.Wait)*time.Second)
 	defer stop()
 	if w.Wait > 0 {
@@ -50,11 +51,11 @@ func (s *server) poll(ctx context.Context, w Waiting, look func(size int64) (con
 		if err != nil {
 			return err
 		}
-		if content, err := look(size); content || err != nil || waiting.Err() != nil {
+		if content, err := look(); content || err != nil || waiting.Err() != nil {
 			return err
 		}
 		nap, wake := context.WithTimeout(waiting, time.Second) // time runs out, and a process dies, without an entry
-		_ = s.Store.Await(nap, size)                           // whatever ended it, the next look finds out
+		_ = s.Store.AwaitAction(nap, size, about)              // whatever ended it, the next look finds out
 		wake()
 	}
 }

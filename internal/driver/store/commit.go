@@ -28,6 +28,7 @@ type Proposal struct {
 	Mandate     *mandate.Mandate
 	Tool        tool.Name
 	Args        jsontext.Value
+	Meta        jsontext.Value     // the client's, which no rule judges
 	Values      map[string]any     // Args, parsed
 	Fingerprint action.Fingerprint // zero if the arguments could not be read
 	Idempotent  bool
@@ -73,7 +74,7 @@ func (s *Store) Commit(p *Proposal) (Ruling, error) {
 	if err != nil {
 		return Ruling{}, err
 	}
-	c := commit{Proposal: p, args: seal(ledger.Args, p.Args), grounds: seal(ledger.Grounds, grounds)}
+	c := commit{Proposal: p, args: seal(ledger.Args, p.Args), meta: seal(ledger.Meta, p.Meta), grounds: seal(ledger.Grounds, grounds)}
 	var ruling Ruling
 	err = s.write(func(t *tx) error {
 		if p.Withdrawn() {
@@ -94,6 +95,7 @@ type commit struct {
 	*Proposal
 	tx            *tx
 	args, grounds payload
+	meta          payload
 
 	own *row      // the action that it continues: its place in the queue, or the request that it joins
 	key action.ID // the idempotency key of the direct call that it retries
@@ -118,7 +120,7 @@ func (c *commit) rule() Ruling {
 		}
 		return c.refuse(c.Action, c.Code, "")
 	}
-	if len(c.Subjects) > 0 && !c.Observe && c.Select(c.tx.observations(c.Mandate.Root, c.Subjects), c.tx.now) != c.Facts {
+	if len(c.Subjects) > 0 && !c.Observe && c.Select(c.tx.observations(c.Mandate, c.Fingerprint, c.Subjects), c.tx.now) != c.Facts {
 		return Ruling{Stale: true}
 	}
 	// One payment counts once towards a sum, however many attempts it takes.
@@ -278,8 +280,11 @@ func (c *commit) start(bill []charge) Ruling {
 
 	e := c.entry(ledger.Intent)
 	e.Process, e.Observe = r.process, c.Observe
-	c.tx.record(r, e, c.args, c.grounds)
-	c.tx.spend(r.intent, c.Spends)
+	if r.request != 0 && c.Grounds.Verdict != action.Allow { // the reviewer has not seen it
+		c.meta = payload{}
+	}
+	c.tx.record(r, e, c.args, c.meta, c.grounds)
+	c.tx.spend(r, c.Spends)
 	c.tx.charge(r.intent, bill)
-	return Ruling{Action: r.id, Permit: &Permit{Action: r.id, Intent: r.intent, Key: string(r.key), args: c.Args, issued: c.tx.began}}
+	return Ruling{Action: r.id, Permit: &Permit{Action: r.id, Intent: r.intent, Key: string(r.key), Meta: c.meta.Data, args: c.Args, issued: c.tx.began}}
 }

@@ -131,7 +131,7 @@ func TestOnlyNotSentRestoresAFactAndAcceptedWorkKeepsSpending(t *testing.T) {
 	}
 	want := func(spent bool) {
 		t.Helper()
-		if got := must(s.Observations(t.Context(), m.Root, []fact.Subject{subject}))[0].Spent; got != spent {
+		if got := must(s.Observations(t.Context(), m, action.Fingerprint{}, []fact.Subject{subject}))[0].Spent; got != spent {
 			t.Fatalf("spent is %v", got)
 		}
 	}

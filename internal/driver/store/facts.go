@@ -10,19 +10,22 @@ import (
 )
 
 // Observations returns each tool's newest answer about each subject within a
-// mandate tree, and those about the same facts whose key is unknown.
-func (s *Store) Observations(ctx context.Context, root mandate.ID, subjects []fact.Subject) (found []fact.Observation, err error) {
+// mandate's tree, and those about the same facts whose key is unknown, as they
+// stand for one call.
+func (s *Store) Observations(ctx context.Context, m *mandate.Mandate, call action.Fingerprint, subjects []fact.Subject) (found []fact.Observation, err error) {
 	err = s.read(ctx, func(q *session) error {
-		found = q.observations(root, subjects)
+		found = q.observations(m, call, subjects)
 		return nil
 	})
 	return found, err
 }
 
-func (q *session) observations(root mandate.ID, subjects []fact.Subject) (found []fact.Observation) {
-	// Spends are not by tree: a payment changes the world for everyone.
+func (q *session) observations(m *mandate.Mandate, call action.Fingerprint, subjects []fact.Subject) (found []fact.Observation) {
+	// Spends are not by tree: a payment changes the world for everyone. One that is
+	// in doubt does not stand in the way of its own retry.
 	const query = `SELECT subject = $1, tool, shape, fields, problem, intent, intent_at,
-			EXISTS (SELECT 1 FROM spends WHERE spends.subject = o.subject AND (outcome IS NULL OR outcome > o.intent))
+			EXISTS (SELECT 1 FROM spends WHERE spends.subject = o.subject AND (outcome IS NULL OR outcome > o.intent)),
+			EXISTS (SELECT 1 FROM spends WHERE spends.subject = o.subject AND doubted <> $4)
 		FROM observations o WHERE subject IN ($1, $2) AND root = $3`
 	for _, subject := range subjects {
 		unknown := fact.Subject{Fact: subject.Fact, Key: fact.UnknownKey}
@@ -30,8 +33,9 @@ func (q *session) observations(root mandate.ID, subjects []fact.Subject) (found 
 		var known bool
 		var values []byte
 		var committed instant
-		q.each(query, args{subjectID(subject), subjectID(unknown), string(root)},
-			[]any{&known, &o.Tool, &o.Shape, &values, &o.Problem, &o.Index, &committed, &o.Spent}, func() {
+		q.each(query, args{subjectID(subject), subjectID(unknown), string(m.Root), callID(m, call)},
+			[]any{&known, &o.Tool, &o.Shape, &values, &o.Problem, &o.Index, &committed, &o.Spent, &o.InDoubt}, func() {
+				o.Spent = o.Spent || o.InDoubt
 				o.Subject, o.Values, o.At = subject, values, committed.time()
 				if !known {
 					o.Subject = unknown
@@ -63,29 +67,5 @@ func (t *tx) observe(lookup *row, observed []fact.Observation) {
 			WHERE excluded.intent >= observations.intent`,
 			subjectID(o.Subject), string(t.mandate(lookup.mandate).Root), string(lookup.tool),
 			o.Shape, values, o.Problem, lookup.intent, int64(lookup.intentAt))
-	}
-}
-
-func (t *tx) spend(intent int64, subjects []fact.Subject) {
-	for _, subject := range subjects {
-		t.exec(`INSERT INTO spends (subject, intent) VALUES ($1, $2) ON CONFLICT DO NOTHING`, subjectID(subject), intent)
-	}
-}
-
-// settleSpends ends an attempt's spending at the ledger's present size, or
-// undoes it if the attempt was not sent.
-func (t *tx) settleSpends(intent int64, outcome action.Outcome) {
-	var subjects [][]byte
-	var subject []byte
-	t.each(`SELECT subject FROM spends WHERE intent = $1 AND outcome IS NULL`, args{intent}, []any{&subject},
-		func() { subjects = append(subjects, subject) })
-	for _, subject := range subjects {
-		if outcome == action.NotSent {
-			t.exec(`DELETE FROM spends WHERE subject = $1 AND intent = $2`, subject, intent)
-			continue
-		}
-		// The spender that ended last covers all that ended before it.
-		t.exec(`DELETE FROM spends WHERE subject = $1 AND outcome IS NOT NULL`, subject)
-		t.exec(`UPDATE spends SET outcome = $3 WHERE subject = $1 AND intent = $2`, subject, intent, t.tree.Size())
 	}
 }

@@ -18,9 +18,14 @@ type OpenFilter struct {
 // OpenPage returns a page of open actions, and the After of the next if there
 // may be one. A page can be short without being the last.
 func (s *Store) OpenPage(ctx context.Context, f OpenFilter) (open []Action, next action.ID, err error) {
-	// The IDs are chosen as id || '', which keeps the planner from walking every action there ever was.
-	const query = subtree + selectRows + `WHERE id IN (SELECT id FROM actions WHERE` + isOpen + `AND expires >= 0 AND id || '' > $2
-		AND ($1 = '' OR mandate IN (SELECT id FROM subtree)) AND (NOT $3 OR state IN ('pending', 'approved')) ORDER BY id || '' LIMIT $4)`
+	const chosen = isOpen + `AND ($1 = '' OR mandate IN (SELECT id FROM subtree)) AND (NOT $3 OR state IN ('pending', 'approved')) `
+	// The first page, which is usually the only one, sorts the open actions:
+	// id || '' keeps the planner from walking every action there ever was. Later
+	// pages do walk on, since sorting them all for each would be quadratic.
+	query := subtree + selectRows + `WHERE id > $2 AND id IN (SELECT id FROM actions WHERE` + chosen + `AND expires >= 0 ORDER BY id || '' LIMIT $4)`
+	if f.After != "" {
+		query = subtree + selectRows + `WHERE id > $2 AND` + chosen + `ORDER BY id LIMIT $4`
+	}
 	err = s.read(ctx, func(q *session) error {
 		rows := q.rows(query, string(f.Subtree), string(f.After), f.Reviews, f.Limit)
 		for _, r := range rows {

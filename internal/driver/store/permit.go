@@ -18,8 +18,9 @@ const SendWithin = 5 * time.Second
 // Permit lets one request be sent. Only a durable ledger entry makes one.
 type Permit struct {
 	Action action.ID
-	Intent int64  // that entry
-	Key    string // the idempotency key, which is the same for every attempt
+	Intent int64          // that entry
+	Key    string         // the idempotency key, which is the same for every attempt
+	Meta   jsontext.Value // what may go with the arguments
 
 	args   jsontext.Value
 	issued time.Time

@@ -46,7 +46,7 @@ func TestEverydayWorkScansNoHistory(t *testing.T) {
 		w.ok(s.Settle(must(s.Commit(p)).Permit, answer, []fact.Observation{{Subject: subjects[0]}}))
 		w.later(time.Second)
 	}
-	must(s.Observations(t.Context(), m.Root, subjects))
+	must(s.Observations(t.Context(), &m, action.Fingerprint{}, subjects))
 	o := order(w, &m, `{}`, 1)
 	o.Key = "k"
 	id := must(s.Enqueue(o)).Action

@@ -80,9 +80,8 @@ func (s *Store) Finish(id action.ID, answer action.Answer, observed []fact.Obser
 		if answer.Outcome != action.Applied && (answer.Outcome != action.Rejected || r.doubts > 0) {
 			r.task, r.probes = "", 0
 			r.doubts++
-			if r.end(action.Unresolved, "", t.now); r.is(spending) {
-				t.settleSpends(r.intent, action.Uncertain)
-			}
+			r.end(action.Unresolved, "", t.now)
+			t.settleSpends(r, action.Uncertain)
 		} else {
 			t.conclude(r, answer.Outcome)
 		}

@@ -97,6 +97,8 @@ func (t *tx) whyClosed(r *row, answer action.State) string {
 		return "has expired: the agent can make the call again"
 	case r.code == action.MandateRevoked || r.state.Waiting() && t.chain(r.mandate).Cut() != nil:
 		return "was cancelled: its mandate is revoked"
+	case r.request != 0 && r.intent > r.request:
+		return "has been sent already: an approval is used once"
 	case r.state == answer:
 		return "is approved already"
 	case r.state.UnderReview():

@@ -51,13 +51,14 @@ type row struct {
 type flags uint16
 
 const (
-	idempotent flags = 1 << iota // its tool is declared so
-	probed                       // its tool has a look-up that can settle it
-	spending                     // its latest attempt spends facts
-	charged                      // its latest attempt was charged to a budget
-	sent                         // one of its attempts may have left
-	landed                       // one took effect, as was learnt while another was under way
-	halted                       // a stop wants its task cancelled
+	idempotent   flags = 1 << iota // its tool is declared so
+	probed                         // its tool has a look-up that can settle it
+	spending                       // its latest attempt spends facts
+	doubtedSpend                   // an attempt that did may yet take effect
+	charged                        // its latest attempt was charged to a budget
+	sent                           // one of its attempts may have left
+	landed                         // one took effect, as was learnt while another was under way
+	halted                         // a stop wants its task cancelled
 )
 
 func (r *row) is(f flags) bool { return r.flags&f != 0 }
@@ -111,6 +112,7 @@ func (r *row) inQueue() bool {
 func (t *tx) record(r *row, e ledger.Entry, payloads ...payload) {
 	e.Mandate, e.Action, e.Tool, e.State = r.mandate, r.id, cmp.Or(e.Tool, r.tool), r.state
 	t.append(e, payloads...)
+	t.undoubtSpends(r)
 	t.save(r)
 }
 

@@ -57,13 +57,13 @@ func (t *tx) settle(r *row, answer action.Answer, payloads ...payload) {
 		r.probes = 0
 		r.end(action.State(outcome), "", t.now)
 	}
+	if r.state != action.Unfinished {
+		t.settleSpends(r, outcome)
+	}
 	t.record(r, ledger.Entry{Kind: ledger.Outcome, Outcome: outcome}, payloads...)
 
 	if r.is(charged) {
 		t.settleCharges(r.intent, outcome)
-	}
-	if r.is(spending) && r.state != action.Unfinished {
-		t.settleSpends(r.intent, outcome)
 	}
 	if outcome == action.Applied && r.key != r.id && r.proposal == 0 {
 		t.resolveRetried(r)
@@ -136,9 +136,7 @@ func (t *tx) conclude(r *row, outcome action.Outcome) {
 	if r.end(action.State(outcome), "", t.now); unheard {
 		r.call, r.expires = call, at(t.now.Add(heldFor))
 	}
-	if r.is(spending) {
-		t.settleSpends(r.intent, outcome)
-	}
+	t.settleSpends(r, outcome)
 }
 
 // Heard notes that an action's caller has been given its outcome after all, so

@@ -54,7 +54,6 @@ func Open(db Database, keys Keyring, now func() time.Time) *Store {
 	s := &Store{db: db, keys: keys, now: now}
 	s.reads = statements{db: db, on: db.Pool()}
 	s.writer = startWriter(s)
-	s.watcher.size = s.Size
 	s.close = sync.OnceValue(func() error {
 		s.writer.stop()
 		s.reads.close()

@@ -84,6 +84,7 @@ func (h head) open(keys ...ledger.PublicKey) (ledger.Checkpoint, error) {
 }
 
 func (q *session) audit(ctx context.Context, audit *ledger.Audit, from, last int64) error {
+	tables := agreement{session: q}
 	for from <= last && ctx.Err() == nil {
 		page := q.ledgerRows(from, 1000)
 		if len(page) == 0 {
@@ -95,6 +96,9 @@ func (q *session) audit(ctx context.Context, audit *ledger.Audit, from, last int
 			}
 			row.Payloads = q.payloads(row.Index)
 			if err := audit.Add(row); err != nil {
+				return err
+			}
+			if err := tables.check(row); err != nil {
 				return err
 			}
 			from = row.Index + 1

@@ -50,6 +50,8 @@ func TestVerifyNamesTheEntry(t *testing.T) {
 		"filed elsewhere":  {`UPDATE ledger SET action = 'act_other' WHERE idx = 2`, 2, "entry 2 was changed"},
 		"payload changed":  {`UPDATE payloads SET data = CAST('{"amount":9}' AS BLOB) WHERE entry = 3 AND name = 'args'`, 3, "entry 3 has a changed payload"},
 		"payload added":    {`INSERT INTO payloads VALUES (0, 'note', 0, zeroblob(16), x'41')`, 0, "entry 0 has a changed payload"},
+		"payload dropped":  {`DELETE FROM payloads WHERE entry = 3`, 3, "entry 3 has lost a payload"},
+		"mandate widened":  {`UPDATE mandates SET mandate = replace(mandate, '"tools":[', '"tools":["other/*",')`, 0, "on other terms"},
 		"head forged":      {`UPDATE head SET checkpoint = replace(checkpoint, char(10) || '11', char(10) || '10'), size = 10`, 0, "checkpoint cannot be trusted"},
 		"head wiped":       {`UPDATE head SET checkpoint = '', size = 0, peaks = x''`, 0, "not covered by a signed checkpoint"},
 		"head dropped":     {`DELETE FROM head`, 0, "head is missing"},
@@ -68,12 +70,12 @@ func TestVerifyNamesTheEntry(t *testing.T) {
 	}
 }
 
-func TestErasedPayloadsLeaveTheLedgerValid(t *testing.T) {
+func TestVerifyFindsAnUndoneCut(t *testing.T) {
 	w, s := elevenEntries(t)
-	w.exec(`DELETE FROM payloads WHERE name IN ('args', 'result')`)
-	if summary, err := s.Verify(t.Context(), nil); err != nil || summary.Erased != 10 {
-		t.Fatalf("Verify = %+v, %v; want 10 erased payloads", summary, err)
-	}
+	must(s.Revoke(t.Context(), must(s.Mandates(t.Context()))[0].ID, "operator", ""))
+	w.exec(`UPDATE mandates SET cut = NULL`)
+	_, err := s.Verify(t.Context(), nil)
+	wantFlaw(t, err, 11, "no longer has that cut")
 }
 
 // Someone with the database but not the key can make every hash fit.

@@ -4,55 +4,70 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/proviso-gate/proviso/internal/core/action"
 )
 
 // watchEvery is how soon one process notices another's write.
 const watchEvery = 20 * time.Millisecond
 
-// watcher polls the ledger's size on behalf of all who wait, and only while
-// somebody does.
+// watcher polls the ledger on behalf of all who wait, and only while somebody
+// does. A thousand held calls then cost one query, not a thousand.
 type watcher struct {
-	size func(context.Context) (int64, error)
-
 	mu   sync.Mutex
 	next *poll
 }
 
+// poll is one look at the entries from an index on.
 type poll struct {
-	size int64
-	err  error
-	done chan struct{}
+	from, size int64
+	about      map[action.ID]bool
+	err        error
+	done       chan struct{}
 }
 
 // Await returns once the ledger has more than size entries, whichever process
 // wrote them.
-func (s *Store) Await(ctx context.Context, size int64) error {
+func (s *Store) Await(ctx context.Context, size int64) error { return s.AwaitAction(ctx, size, "") }
+
+// AwaitAction is [Store.Await] for an entry about one action.
+func (s *Store) AwaitAction(ctx context.Context, size int64, id action.ID) error {
 	for {
-		p := s.watcher.join()
+		p := s.joinPoll(size)
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-p.done:
-			if p.err != nil || p.size > size {
+			if p.err != nil || p.size > size && (id == "" || p.about[id]) {
 				return p.err
 			}
+			size = max(size, p.size)
 		}
 	}
 }
 
-func (w *watcher) join() *poll {
+func (s *Store) joinPoll(from int64) *poll {
+	w := &s.watcher
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.next == nil {
-		p := &poll{done: make(chan struct{})}
+		p := &poll{from: from, about: map[action.ID]bool{}, done: make(chan struct{})}
 		w.next = p
 		time.AfterFunc(watchEvery, func() {
-			p.size, p.err = w.size(context.Background())
 			w.mu.Lock()
 			w.next = nil
 			w.mu.Unlock()
+			p.err = s.read(context.Background(), p.look)
 			close(p.done)
 		})
 	}
+	w.next.from = min(w.next.from, from)
 	return w.next
+}
+
+func (p *poll) look(q *session) error {
+	var id action.ID
+	q.row(`SELECT size FROM head`, nil, &p.size)
+	q.each(`SELECT coalesce(action, '') FROM ledger WHERE idx >= $1 AND idx < $2`, args{p.from, p.size}, []any{&id}, func() { p.about[id] = true })
+	return nil
 }

@@ -33,6 +33,7 @@ func (b *Broker) propose(ctx context.Context, c Call) *proposal {
 		Action:  newActionID(now),
 		Mandate: c.Mandate,
 		Args:    orEmpty(c.Args),
+		Meta:    c.Meta,
 		Policy:  rules.Version(),
 		Grounds: action.Grounds{Now: now},
 		Review:  b.config.Expires,
@@ -41,12 +42,16 @@ func (b *Broker) propose(ctx context.Context, c Call) *proposal {
 	return p
 }
 
+// unlisted is said alike of a tool that does not exist and one that is not the agent's.
+const unlisted = "It is not among your tools; if its name was misspelt, correct that."
+
 // admit checks the tool that was found, and reads the arguments. A call that
 // fails here still goes on to the commit, as a denial, so that the ledger has it.
 func (b *Broker) admit(p *proposal, t *upstream.Tool, down error) {
 	defer b.config.After(Admit)
 	switch {
 	case errors.Is(down, upstream.ErrNoTool):
+		p.detail = unlisted
 		p.deny(action.Denied, fmt.Sprintf("no server has a tool named %.200q", p.from.Alias))
 		return
 	case t == nil:
@@ -55,6 +60,7 @@ func (b *Broker) admit(p *proposal, t *upstream.Tool, down error) {
 	}
 	p.Tool, p.Idempotent, p.Probed = t.Name, t.Idempotent, b.config.Lookups[t.Name] != nil
 	if !p.Mandate.Tools.Match(t.Name) {
+		p.detail = unlisted
 		p.deny(action.Denied, fmt.Sprintf("the mandate does not cover %s", t.Name))
 		return
 	}

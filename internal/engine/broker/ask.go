@@ -64,7 +64,7 @@ func (b *Broker) followTask(ctx context.Context, q store.Question, args map[stri
 		return err
 	}
 	call := policy.Call{Tool: q.Tool, Args: args, Mandate: &chain[0].Mandate, Now: b.config.Now()}
-	return b.config.Store.Finish(q.ID, b.secrets.hide(answer), b.Policy().Observe(&call, answer.Result))
+	return b.config.Store.Finish(q.ID, b.secrets.hide(answer), b.secrets.hideFacts(b.Policy().Observe(&call, answer.Result)))
 }
 
 func (b *Broker) lookUp(ctx context.Context, q store.Question, args map[string]any, lookup *reconcile.Lookup) error {

@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 	"crypto/sha256"
+	"slices"
 	"time"
 
 	"github.com/proviso-gate/proviso/internal/core/action"
@@ -38,7 +39,7 @@ func (b *Broker) decide(ctx context.Context, p *proposal) (err error) {
 	needs := p.rules.Needs(&p.judged)
 	var observed []fact.Observation
 	if len(needs.Subjects) > 0 {
-		if observed, err = b.config.Store.Observations(ctx, p.Mandate.Root, needs.Subjects); err != nil {
+		if observed, err = b.config.Store.Observations(ctx, p.Mandate, p.Fingerprint, needs.Subjects); err != nil {
 			return err
 		}
 	}
@@ -59,6 +60,9 @@ func (b *Broker) decide(ctx context.Context, p *proposal) (err error) {
 		p.Code = ""
 	case decision.Advice != "":
 		p.Code = action.FactMissing
+		if slices.ContainsFunc(observed, func(o fact.Observation) bool { return o.InDoubt }) {
+			p.detail = "No look-up counts while the outcome of an earlier call is uncertain: ask the user to check, and to resolve that action."
+		}
 	default:
 		p.Code = action.Denied
 	}

@@ -36,7 +36,7 @@ func (b *Broker) attempt(ctx context.Context, p *proposal, permit *store.Permit,
 	}
 
 	recorded := make(chan struct{})
-	request := upstream.Request{Meta: p.from.Meta, Progress: p.from.Progress, Late: func(late action.Answer) {
+	request := upstream.Request{Meta: permit.Meta, Progress: p.from.Progress, Late: func(late action.Answer) {
 		b.background.Go(func() { b.recordLate(permit, late, recorded) })
 	}}
 	// An MCP server has no use for a key unless the call may be repeated or looked up.
@@ -55,6 +55,9 @@ func (b *Broker) attempt(ctx context.Context, p *proposal, permit *store.Permit,
 	if answer.Problem != "" {
 		b.config.Log.Warn("a call failed", "action", permit.Action, "tool", p.Tool, "outcome", answer.Outcome, "problem", b.secrets.hideText(answer.Problem))
 	}
+	if answer.Outcome == action.Uncertain { // its error is quoted in the gateway's own words
+		return b.secrets.hide(answer)
+	}
 	return answer
 }
 
@@ -64,7 +67,7 @@ func (b *Broker) observe(p *proposal, answer action.Answer) []fact.Observation {
 	if answer.Outcome == action.NotSent {
 		return nil
 	}
-	return p.rules.Observe(&p.judged, answer.Result)
+	return b.secrets.hideFacts(p.rules.Observe(&p.judged, answer.Result))
 }
 
 // settleLater keeps trying to record an outcome. Until it has, the flight

@@ -63,7 +63,7 @@ func (b *Broker) wait(ctx context.Context, p *proposal, id action.ID, holdUntil 
 			return reply, false
 		}
 		nap, wake := context.WithDeadline(ctx, until)
-		_ = b.config.Store.Await(nap, size) // whatever ended it, the next look finds out
+		_ = b.config.Store.AwaitAction(nap, size, id) // whatever ended it, the next look finds out
 		wake()
 	}
 }

@@ -2,37 +2,84 @@ package broker
 
 import (
 	"bytes"
-	"cmp"
+	"fmt"
+	"regexp"
 	"slices"
+	"strings"
+	"unicode/utf16"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/proviso-gate/proviso/internal/core/action"
+	"github.com/proviso-gate/proviso/internal/core/fact"
 )
 
 // minSecret is the shortest value that is hidden. Shorter ones, such as a port
 // or "true", would match by chance.
 const minSecret = 8
 
-// secrets are the servers' credentials, as written and as JSON would escape them.
-type secrets [][]byte
+// secrets are the servers' credentials, longest first since one may contain another.
+type secrets []secret
+
+type secret struct {
+	plain     []byte // its longest part that no encoder escapes, which is quick to look for
+	spellings *regexp.Regexp
+}
+
+var neverEscaped = regexp.MustCompile(`[A-Za-z0-9]+|`)
 
 func newSecrets(values []string) (s secrets) {
-	for _, value := range values {
+	longestFirst := func(a, b string) int { return len(b) - len(a) }
+	for _, value := range slices.SortedFunc(slices.Values(values), longestFirst) {
 		if len(value) >= minSecret {
-			quoted, _ := jsontext.AppendQuote(nil, value)
-			s = append(s, []byte(value), quoted[1:len(quoted)-1])
+			plain := slices.MinFunc(neverEscaped.FindAllString(value, -1), longestFirst)
+			s = append(s, secret{[]byte(plain), spellings(value)})
 		}
 	}
-	// Longest first, since one may contain another.
-	slices.SortFunc(s, func(a, b []byte) int { return cmp.Or(len(b)-len(a), bytes.Compare(a, b)) })
-	return slices.CompactFunc(s, bytes.Equal)
+	return s
+}
+
+// spellings matches a text however a URL escapes it, or JSON, or JSON within JSON.
+func spellings(text string) *regexp.Regexp {
+	var pattern strings.Builder
+	for _, r := range text {
+		if neverEscaped.FindString(string(r)) != "" {
+			pattern.WriteRune(r)
+			continue
+		}
+		var inJSON, inURL string
+		for _, unit := range utf16.AppendRune(nil, r) {
+			inJSON += fmt.Sprintf(`\\+u%04x`, unit)
+		}
+		for _, b := range []byte(string(r)) {
+			inURL += fmt.Sprintf(`%%%02x`, b)
+		}
+		fmt.Fprintf(&pattern, `(?:(?i:%s|%s)|\\*%s`, inJSON, inURL, regexp.QuoteMeta(string(r)))
+		if i := strings.IndexRune("\b\f\n\r\t", r); i >= 0 {
+			fmt.Fprintf(&pattern, `|\\+%c`, "bfnrt"[i])
+		}
+		pattern.WriteByte(')')
+	}
+	return regexp.MustCompile(pattern.String())
 }
 
 // hide returns the answer as it may be stored. The agent gets the original.
 func (s secrets) hide(a action.Answer) action.Answer {
 	a.Result, a.Error, a.Problem = s.hideJSON(a.Result), s.hideJSON(a.Error), s.hideText(a.Problem)
 	return a
+}
+
+// hideFacts makes a fact that holds a secret unreadable: with the secret merely
+// taken out, rules would judge a value that the server never gave.
+func (s secrets) hideFacts(observed []fact.Observation) []fact.Observation {
+	for i := range observed {
+		o := &observed[i]
+		if _, found := s.replace(o.Values); found {
+			o.Values, o.Problem = nil, "a field holds one of the configuration's secrets"
+		}
+		o.Problem = s.hideText(o.Problem)
+	}
+	return observed
 }
 
 func (s secrets) hideText(text string) string {
@@ -50,8 +97,8 @@ func (s secrets) hideJSON(value jsontext.Value) jsontext.Value {
 
 func (s secrets) replace(data []byte) (hidden []byte, changed bool) {
 	for _, secret := range s {
-		if bytes.Contains(data, secret) {
-			data, changed = bytes.ReplaceAll(data, secret, []byte("[secret]")), true
+		if bytes.Contains(data, secret.plain) && secret.spellings.Match(data) {
+			data, changed = secret.spellings.ReplaceAllLiteral(data, []byte("[secret]")), true
 		}
 	}
 	return data, changed

@@ -170,7 +170,9 @@ CREATE INDEX observations_by_intent ON observations (intent);
 CREATE TABLE spends (
     subject BLOB    NOT NULL,
     intent  INTEGER NOT NULL,
+    action  TEXT    NOT NULL,
     outcome INTEGER,
+    doubted BLOB, -- the spender's call, while its outcome is uncertain
     PRIMARY KEY (subject, intent)
 ) WITHOUT ROWID;
-CREATE INDEX spends_unsettled ON spends (intent) WHERE outcome IS NULL;
+CREATE INDEX spends_by_action ON spends (action);
