@@ -76,6 +76,10 @@ func newServer(config Config, owner *mandate.Operator) *server {
 	s.operatorRoutes()
 	s.stopRoutes()
 
+	// Answers gain keys, which a client that is made from the document must take.
+	for _, schema := range s.api.OpenAPI().Components.Schemas.Map() {
+		schema.AdditionalProperties = nil
+	}
 	document := sync.OnceValues(s.api.OpenAPI().MarshalJSON)
 	s.mux.HandleFunc("GET /v1/openapi.json", func(w http.ResponseWriter, _ *http.Request) {
 		data, err := document()

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -131,6 +132,15 @@ func TestEveryRouteRefusesWhoeverItIsNotFor(t *testing.T) {
 	}
 }
 
+func TestTheDocumentSuitsACodeGenerator(t *testing.T) {
+	_, data := newFixture(t).ask("", http.MethodGet, "/v1/openapi.json", "")
+	for _, fault := range []string{`#/components/schemas/\w*[^\w"]`, `"additionalProperties":false`} {
+		if found := regexp.MustCompile(fault).Find(data); found != nil {
+			t.Errorf("it has %s", found)
+		}
+	}
+}
+
 func TestBadRequestsChangeNothing(t *testing.T) {
 	f := newFixture(t)
 	size := must(f.store.Size(t.Context()))
@@ -184,11 +194,37 @@ func TestABodyIsJSONWhateverItIsCalled(t *testing.T) {
 
 func (f *fixture) enqueue(n int) {
 	now := time.Now()
+	var writing sync.WaitGroup
 	for i := range n {
-		must(f.store.Enqueue(store.Order{
-			Action: action.NewID(now, uint64(i)<<16), Mandate: &f.mandate, Tool: "bank/pay", Args: []byte("{}"),
-			NotBefore: now.Add(time.Hour), Deadline: now.Add(2 * time.Hour), Tries: 1,
-		}))
+		writing.Go(func() {
+			must(f.store.Enqueue(store.Order{
+				Action: action.NewID(now, uint64(i)<<16), Mandate: &f.mandate, Tool: "bank/pay", Args: []byte("{}"),
+				NotBefore: now.Add(time.Hour), Deadline: now.Add(2 * time.Hour), Tries: 1,
+			}))
+		})
+	}
+	writing.Wait()
+}
+
+func (f *fixture) auditor() *client.Operator {
+	server := httptest.NewServer(f.handler)
+	f.t.Cleanup(server.Close)
+	return must(client.NewOperator(client.Config{URL: server.URL, Token: f.tokens["auditor"]}))
+}
+
+func BenchmarkListingOpenActions(b *testing.B) {
+	for _, n := range []int{store.MaxQueued / 10, store.MaxQueued} {
+		b.Run(fmt.Sprint(n), func(b *testing.B) {
+			f := newFixture(b)
+			f.enqueue(n)
+			auditor := f.auditor()
+			for b.Loop() {
+				for _, err := range auditor.Actions(b.Context(), client.ActionFilter{}) {
+					check(err)
+				}
+			}
+			b.ReportMetric(float64(b.Elapsed().Microseconds())/float64(b.N*n), "µs/action")
+		})
 	}
 }
 
@@ -222,13 +258,24 @@ func TestPagesMakeUpTheWholeList(t *testing.T) {
 	}
 }
 
+func TestNoPageShowsAnAgentAnothersActions(t *testing.T) {
+	f := newFixture(t)
+	f.enqueue(1)
+	_, stranger, err := f.store.Grant(f.mandate.Terms, "test")
+	check(err)
+	for _, path := range []string{"/v1/agent/actions", "/v1/agent/actions?after=a"} {
+		_, own := f.ask(f.tokens["mandate"], http.MethodGet, path, "")
+		_, other := f.ask(string(stranger), http.MethodGet, path, "")
+		if !strings.Contains(string(own), "act_") || string(other) != `{"items":[]}`+"\n" {
+			t.Errorf("%s gives its owner %s and a stranger %s", path, own, other)
+		}
+	}
+}
+
 func TestFollowingTheLedger(t *testing.T) {
 	f := newFixture(t)
-	server := httptest.NewServer(f.handler)
-	defer server.Close()
-	auditor := must(client.NewOperator(client.Config{URL: server.URL, Token: f.tokens["auditor"]}))
 	var kinds []string
-	for e, err := range auditor.Entries(t.Context(), client.EntryFilter{From: 3, Follow: true}) {
+	for e, err := range f.auditor().Entries(t.Context(), client.EntryFilter{From: 3, Follow: true}) {
 		if kinds = append(kinds, must(e, err).Kind); len(kinds) == 2 {
 			break
 		}

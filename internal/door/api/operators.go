@@ -35,10 +35,13 @@ func (s *server) addOperator(_ context.Context, by string, in *struct{ Body clie
 	return viewOperator(o, token), err
 }
 
+// empty has a name, since the OpenAPI document needs one for each body.
+type empty struct{}
+
 func (s *server) removeOperator(_ context.Context, by string, in *struct {
 	Name string `path:"name"`
-}) (struct{}, error) {
-	return struct{}{}, s.Store.RemoveOperator(in.Name, by)
+}) (empty, error) {
+	return empty{}, s.Store.RemoveOperator(in.Name, by)
 }
 
 func viewOperator(o mandate.Operator, token mandate.Token) client.Credential {
