@@ -8,22 +8,21 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/proviso-gate/proviso/internal/core/action"
-	"github.com/proviso-gate/proviso/internal/core/mandate"
 )
 
 // agent is the official MCP client, with a mandate's token.
 type agent struct{ *mcp.ClientSession }
 
-func connect(ctx context.Context, url string, token mandate.Token) (agent, error) {
+func connect(ctx context.Context, url string, token string) (agent, error) {
 	client := mcp.NewClient(&mcp.Implementation{Name: "example-agent", Version: "1"}, nil)
 	session, err := client.Connect(ctx, &mcp.StreamableClientTransport{
-		Endpoint:   url,
+		Endpoint:   url + "/mcp",
 		HTTPClient: &http.Client{Transport: bearer(token)},
 	}, nil)
 	return agent{session}, err
 }
 
-type bearer mandate.Token
+type bearer string
 
 func (token bearer) RoundTrip(r *http.Request) (*http.Response, error) {
 	r = r.Clone(r.Context())

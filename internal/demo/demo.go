@@ -15,11 +15,15 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/proviso-gate/proviso/client"
 	"github.com/proviso-gate/proviso/internal/gateway"
 )
 
-// Book is the bank's own record of its payments, in the demo's folder.
-const Book = "payments.jsonl"
+// What the story leaves in its folder.
+const (
+	book     = "payments.jsonl" // the bank's own record
+	evidence = "incident"       // the stop's report
+)
 
 //go:embed policy.yaml
 var policy []byte
@@ -47,7 +51,7 @@ func SetUp(dir string) (*gateway.Config, error) {
 	command := strconv.Quote(strings.ReplaceAll(self, "${", "$${"))
 	if err := errors.Join(
 		os.MkdirAll(dir, 0o700),
-		os.WriteFile(path, fmt.Appendf(nil, configuration, command, Book), 0o600),
+		os.WriteFile(path, fmt.Appendf(nil, configuration, command, book), 0o600),
 		os.WriteFile(filepath.Join(dir, "policy.yaml"), policy, 0o600),
 	); err != nil {
 		return nil, err
@@ -64,12 +68,17 @@ type Line struct {
 // Run plays the story. It fails if anything happens otherwise than told.
 func Run(ctx context.Context, config gateway.Config, version string, tell func(Line)) (err error) {
 	config.Review.Hold = 0 // nobody is there to answer
-	g, err := gateway.Start(ctx, &config, gateway.Options{Version: version, Log: slog.New(slog.DiscardHandler)})
+	options := gateway.Options{Version: version, Log: slog.New(slog.DiscardHandler)}
+	g, err := gateway.Start(ctx, &config, options)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, g.Close()) }()
 
+	operator, err := client.NewOperator(gateway.Local(&config, g.State, options, "demo"))
+	if err != nil {
+		return err
+	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
 	if err != nil {
 		return err
@@ -78,10 +87,7 @@ func Run(ctx context.Context, config gateway.Config, version string, tell func(L
 	served := make(chan error)
 	go func() { served <- g.Serve(serving, listener) }()
 
-	s := &story{
-		state: g.State, tell: tell,
-		url: "http://" + listener.Addr().String() + "/mcp", book: filepath.Join(config.Dir, Book),
-	}
+	s := &story{state: g.State, operator: operator, url: "http://" + listener.Addr().String(), dir: config.Dir, tell: tell}
 	err = s.play(ctx)
 	stop()
 	return errors.Join(err, <-served)

@@ -3,23 +3,24 @@ package demo
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"strings"
 
+	"github.com/proviso-gate/proviso/client"
 	"github.com/proviso-gate/proviso/internal/core/action"
 	"github.com/proviso-gate/proviso/internal/core/ledger"
-	"github.com/proviso-gate/proviso/internal/core/mandate"
-	"github.com/proviso-gate/proviso/internal/core/tool"
 	"github.com/proviso-gate/proviso/internal/demo/bank"
 	"github.com/proviso-gate/proviso/internal/gateway"
 )
 
 // story keeps its first error, after which its steps do nothing.
 type story struct {
-	state     *gateway.State
-	url, book string
-	tell      func(Line)
+	state    *gateway.State
+	operator *client.Operator
+	url, dir string
+	tell     func(Line)
 
-	mandate mandate.Mandate
+	mandate client.Mandate
 	agent   agent
 	err     error
 }
@@ -46,27 +47,16 @@ func (s *story) play(ctx context.Context) error {
 	s.showRequest(ctx, s.call(ctx, "pay", `{"customer":"globex","amount":40}`, action.ReviewPending))
 	s.checkBook(1)
 
-	s.heading("The mandate is revoked")
-	s.revoke(ctx)
-	s.call(ctx, "pay", `{"customer":"globex","amount":40}`, action.MandateRevoked)
-	s.checkBook(1)
-
-	s.heading("The ledger accounts for it all")
-	s.verify(ctx)
+	s.incident(ctx)
 	return s.err
 }
 
-func (s *story) begin(ctx context.Context) error {
-	tools, err := tool.ParseGlobs("bank/*")
-	if err != nil {
+func (s *story) begin(ctx context.Context) (err error) {
+	if s.mandate, err = s.operator.Grant(ctx, client.Terms{Name: "payments", Tools: []string{"bank/*"}}); err != nil {
 		return err
 	}
-	var token mandate.Token
-	if s.mandate, token, err = s.state.Grant(mandate.Terms{Name: "payments", Tools: tools}, "demo"); err != nil {
-		return err
-	}
-	s.say("operator", "grants %s for %s", s.mandate.ID, s.mandate.Tools)
-	if s.agent, err = connect(ctx, s.url, token); err != nil {
+	s.say("operator", "grants %s for %s", s.mandate.ID, strings.Join(s.mandate.Tools, ", "))
+	if s.agent, err = connect(ctx, s.url, s.mandate.Token); err != nil {
 		return err
 	}
 	var names []string
@@ -117,18 +107,9 @@ func (s *story) showRequest(ctx context.Context, id action.ID) {
 	}
 }
 
-func (s *story) revoke(ctx context.Context) {
-	if r, err := s.state.Revoke(ctx, s.mandate.ID, "demo", ""); s.ok(err) {
-		s.say("operator", "revokes %s: the cut is ledger entry %d", r.Mandate, r.Cut)
-		for _, id := range r.Cancelled {
-			s.say("proviso", "cancels the review of %s", id)
-		}
-	}
-}
-
 // checkBook reads the bank's own record, behind the gateway's back.
 func (s *story) checkBook(want int) {
-	payments, err := bank.Payments(s.book)
+	payments, err := bank.Payments(filepath.Join(s.dir, book))
 	paid := []string{}
 	for _, p := range payments {
 		paid = append(paid, fmt.Sprintf("%v to %s", p.Amount, p.Customer))
@@ -141,12 +122,6 @@ func (s *story) checkBook(want int) {
 		s.say("bank", "has paid nothing")
 	default:
 		s.say("bank", "has paid, in all: %s", strings.Join(paid, ", "))
-	}
-}
-
-func (s *story) verify(ctx context.Context) {
-	if summary, err := s.state.Verify(ctx, nil); s.ok(err) {
-		s.say("auditor", "the ledger verifies: %d entries, signed, and no attempt after the cut", summary.Entries)
 	}
 }
 

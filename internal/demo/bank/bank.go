@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
@@ -31,6 +32,7 @@ type Risk struct {
 type Payment struct {
 	Customer string  `json:"customer" jsonschema:"acme, globex or initech"`
 	Amount   float64 `json:"amount"`
+	Slow     bool    `json:"slow,omitzero" jsonschema:"pay at once, but take half a minute to say so"`
 }
 
 // Serve runs the bank on standard input and output, with its book in a file.
@@ -39,8 +41,15 @@ func Serve(ctx context.Context, book string) error {
 	mcp.AddTool(server, &mcp.Tool{Name: "credit_check", Description: "Rate a customer's credit risk, from 0 to 1."}, lookUp)
 	mcp.AddTool(server, &mcp.Tool{Name: "sanctions_screen", Description: "Rate a customer's sanctions risk, from 0 to 1."}, lookUp)
 	mcp.AddTool(server, &mcp.Tool{Name: "pay", Description: "Pay a customer."},
-		func(_ context.Context, _ *mcp.CallToolRequest, p Payment) (*mcp.CallToolResult, Payment, error) {
-			return nil, p, record(book, p)
+		func(ctx context.Context, _ *mcp.CallToolRequest, p Payment) (*mcp.CallToolResult, Payment, error) {
+			err := record(book, p)
+			if p.Slow {
+				select {
+				case <-ctx.Done(): // a cancellation hurries the answer, and undoes nothing
+				case <-time.After(30 * time.Second):
+				}
+			}
+			return nil, p, err
 		})
 	return server.Run(ctx, &mcp.StdioTransport{})
 }
