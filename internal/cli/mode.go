@@ -20,7 +20,9 @@ type modeNotice struct {
 func (n *modeNotice) RoundTrip(out *http.Request) (*http.Response, error) {
 	in, err := n.next.RoundTrip(out)
 	if err == nil && in.Header.Get(api.ModeHeader) == "observe" {
-		n.once.Do(func() { fmt.Fprintln(n.to, "proviso: OBSERVE MODE: verdicts are recorded, but no rule holds a call back") })
+		n.once.Do(func() {
+			fmt.Fprintln(n.to, "proviso: OBSERVE MODE: verdicts are recorded, but no rule holds a call back")
+		})
 	}
 	return in, err
 }

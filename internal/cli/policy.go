@@ -33,8 +33,12 @@ func (a *app) withPolicy(cmd *cobra.Command, run func(policySource, []string) er
 	_ = cmd.MarkFlagFilename("policy", "yaml", "yml")
 	cmd.RunE = func(_ *cobra.Command, args []string) (err error) {
 		if src.path == "" {
-			if src.config, err = gateway.LoadConfig(a.configPath); err != nil {
+			src.config, err = gateway.LoadConfig(a.configPath)
+			if _, absent := os.Stat(a.configPath); absent != nil {
 				return fmt.Errorf("%w\nto use a policy without a configuration, add -p FILE", err)
+			}
+			if err != nil {
+				return err
 			}
 			src.path = src.config.Policy
 		}
@@ -106,6 +110,9 @@ The exit status is 1 if the policy has a mistake. Warnings leave it 0.`,
 			return no(err)
 		}
 		s := p.Summary()
+		if src.config != nil {
+			s.Warnings = src.config.Warnings(p)
+		}
 		return a.show(cmd, report{Valid: true, Summary: &s}, func(page *page) { describePolicy(page, src.path, s) })
 	})
 }

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/proviso-gate/proviso/internal/core/tool"
 	"github.com/proviso-gate/proviso/internal/core/yamlfile"
 )
 
@@ -31,8 +32,9 @@ type Config struct {
 	}
 	Exclusions []string // what a stop's report says that it does not cover
 
-	servers []yamlfile.Entry // the enabled ones, with their variables unread
-	sources []yamlfile.Entry
+	servers    []yamlfile.Entry // the enabled ones, with their variables unread
+	idempotent tool.Globs       // of all those
+	sources    []yamlfile.Entry
 }
 
 // LoadConfig reads and checks a configuration. It leaves the variables in

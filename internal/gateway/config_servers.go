@@ -74,7 +74,7 @@ func (c *Config) checkServers(r *configReader, servers *yamlfile.Node) {
 		if setting(r, &disabled, fields.Get("disabled"), (*yamlfile.Node).Bool); !disabled {
 			server, _ := c.readServer(dry, entry)
 			readLookups(dry, server, fields.Get("settled_by"))
-			c.servers = append(c.servers, entry)
+			c.servers, c.idempotent = append(c.servers, entry), append(c.idempotent, server.Idempotent...)
 		}
 	}
 	r.ok(dry.err())

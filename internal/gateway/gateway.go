@@ -53,7 +53,7 @@ func Start(ctx context.Context, config *Config, options Options) (*Gateway, erro
 	if config.Observe {
 		options.Log.Warn("observe mode: verdicts are recorded, but no rule holds a call back")
 	}
-	for _, warning := range rules.Warnings() {
+	for _, warning := range config.Warnings(rules) {
 		options.Log.Warn(warning)
 	}
 	servers, secrets, err := config.Servers()
@@ -73,6 +73,14 @@ func Start(ctx context.Context, config *Config, options Options) (*Gateway, erro
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot write to the state in %s: %w", config.State, err), state.Close())
+	}
+
+	known, err := state.PinnedNames(ctx)
+	if err != nil {
+		return nil, errors.Join(err, state.Close())
+	}
+	for i := range servers {
+		servers[i].Expected = known[servers[i].Name]
 	}
 
 	g := &Gateway{State: state, config: config, options: options}

@@ -23,6 +23,11 @@ func (c *Config) LivePolicy(source []byte) (*policy.Policy, error) {
 	return rules, rules.CheckLive(c.ServerNames())
 }
 
+// Warnings returns what is probably a mistake in a policy that runs with these servers.
+func (c *Config) Warnings(rules *policy.Policy) []string {
+	return append(rules.Warnings(), rules.WarnLive(c.idempotent)...)
+}
+
 // reading is the policy file at one moment.
 type reading struct {
 	source  []byte
@@ -68,7 +73,7 @@ func (g *Gateway) reload(file reading) (handled bool) {
 		log.Error("the new policy cannot be recorded, so the last one stays in force", "version", short(old), "error", err)
 		return false
 	}
-	for _, warning := range rules.Warnings() {
+	for _, warning := range g.config.Warnings(rules) {
 		log.Warn(warning)
 	}
 	g.broker.SetPolicy(rules)

@@ -33,6 +33,12 @@ func (p *parser) crossCheck() error {
 			p.warn(d.node.Errorf("no rule needs the fact %s; add it to a rule's needs, or remove it", d.name))
 		}
 	}
+	for _, d := range p.facts {
+		swapped := slices.IndexFunc(d.fields, func(f *field) bool { return f.swaps != nil })
+		if swapped >= 0 && (d.doubt == nil || d.doubt.Faults == 0) {
+			p.warn(d.fields[swapped].node.Errorf("swaps has no effect, so the label is trusted; give %s doubt: {faults: 1}", d.name))
+		}
+	}
 	for _, g := range p.globs() {
 		if err := p.plan(example(g.Glob)).err; err != nil {
 			return at(g.node, err)
@@ -172,4 +178,18 @@ func (p *Policy) CheckLive(servers []string) error {
 		}
 	}
 	return nil
+}
+
+// WarnLive warns of each look-up that may not be repeated after an uncertain
+// outcome, as one time-out would then leave its key without a fact.
+func (p *Policy) WarnLive(idempotent tool.Globs) (warnings []string) {
+	for _, d := range p.facts {
+		for _, g := range d.from {
+			if name, _ := g.Exact(); !idempotent.Match(name) {
+				warnings = append(warnings, g.node.Errorf("if %s ever times out, the same look-up is held until a person resolves it; "+
+					"if it only reads, add idempotent: [%s] to the server %s", name, name.Bare(), name.Server()).Error())
+			}
+		}
+	}
+	return warnings
 }

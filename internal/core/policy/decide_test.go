@@ -84,8 +84,8 @@ func TestShapesOfRule(t *testing.T) {
 
 		// The combined outcome.
 		{"allow: true; deny: r.x > 0.9", "allow robust 0.4", ""},
-		{"allow: true; deny: r.x > 0.55", "review drift 0.05", `"rule 2" denies it`},
-		{"allow: true; review: r.x > 0.55", "review drift 0.05", `"rule 2" asks for a review`},
+		{"allow: true; deny: r.x > 0.55", "review drift 0.05", `"#2" denies it`},
+		{"allow: true; review: r.x > 0.55", "review drift 0.05", `"#2" asks for a review`},
 		{"allow: true; review: true", "review unsafe 0", "asks for a review"},
 		{"review: true; deny: true", "deny unsafe 0", "denies it"},
 		{"allow: true; deny: args.absent > 1", "deny unsafe 0", "no such key"},
@@ -161,18 +161,21 @@ func TestOtherDoubts(t *testing.T) {
 }
 
 func TestWorkIsBounded(t *testing.T) {
-	args := `{"list":[` + strings.Repeat("1,", 50_000) + `1]}`
+	args := `{"list":[` + strings.Repeat("1,", 50_000) + `1],"text":"` + strings.Repeat("a", 1<<20) + `"}`
 	for _, rules := range [][]string{
 		{"allow: args.list.all(a, args.list.all(b, a == b))"},
 		{"allow: true", "deny: args.list.exists(a, args.list.exists(b, r.x > a + b))"},
 		{"allow: sets.contains(args.list, args.list)", "allow: true"},
+		{"allow: true", `deny: 'args.text.matches("a{1000}b")'`},
 	} {
 		if d := judge(t, args, nil, rules...); d.Verdict != action.Deny || !strings.Contains(d.Reason, "limit of 20000000 steps") {
 			t.Errorf("%s: %+v", rules, d)
 		}
 	}
-	if d := judge(t, args, nil, "allow: args.list.all(a, r.x < a)"); d.Verdict != action.Allow {
-		t.Errorf("one pass over a long list: %+v", d)
+	for _, rule := range []string{"allow: args.list.all(a, r.x < a)", `allow: 'args.text.matches("^a{2,8}[a-z]+$")'`} {
+		if d := judge(t, args, nil, rule); d.Verdict != action.Allow {
+			t.Errorf("one pass, as in %s: %+v", rule, d)
+		}
 	}
 }
 

@@ -128,6 +128,8 @@ func TestWarnings(t *testing.T) {
 		{"facts:\n", "facts:\n  idle: {}\n", "3:3: no rule needs the fact idle"},
 		{", sanctions_screen: 0.52", "", `tables.limit has no "sanctions_screen"`},
 		{", swaps: all", "", "faults has no effect"},
+		{"faults: 1, ", "", "swaps has no effect"},
+		{"rules:\n", "rules:\n  - {tools: [bank/close], allow: false}\n", "write deny: true"},
 		{"range: [0, 1]", "scale: 0", "drift has no effect"},
 	} {
 		got := parse(t, edit(t, bank, c.old, c.new)).Warnings()

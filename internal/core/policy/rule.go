@@ -37,7 +37,7 @@ func (p *parser) rule(n *yamlfile.Node) error {
 	if len(p.rules) == MaxRules {
 		return n.Errorf("the policy has more than the limit of %d rules", MaxRules)
 	}
-	r := &rule{name: fmt.Sprintf("rule %d", len(p.rules)+1), node: n, order: len(p.rules)}
+	r := &rule{name: fmt.Sprintf("#%d", len(p.rules)+1), node: n, order: len(p.rules)}
 	test := func(verdict action.Verdict) option {
 		return option{verdict.String(), func(n *yamlfile.Node) error { return p.test(r, verdict, n) }}
 	}
@@ -82,7 +82,9 @@ func (p *parser) test(r *rule, verdict action.Verdict, n *yamlfile.Node) (err er
 	}
 	if n.Kind() == yamlfile.Bool { // True and TRUE are YAML, but not CEL
 		b, _ := n.Bool()
-		n = n.WithText(fmt.Sprint(b))
+		if n = n.WithText(fmt.Sprint(b)); !b && verdict == action.Allow {
+			p.warn(n.Errorf("allow: false forbids nothing that another rule allows; to forbid, write deny: true"))
+		}
 	}
 	r.verdict = verdict
 	r.test, err = p.compile(p.ruleEnv(r), n, expr.BoolType)

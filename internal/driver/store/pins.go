@@ -113,6 +113,16 @@ func (s *Store) Pins(ctx context.Context, after tool.Name, limit int) (pins []Pi
 	return pins, err
 }
 
+// PinnedNames returns, by server, the bare names of the tools that have a pin.
+func (s *Store) PinnedNames(ctx context.Context) (map[string][]string, error) {
+	names := map[string][]string{}
+	return names, s.read(ctx, func(q *session) error {
+		var name tool.Name
+		q.each(`SELECT tool FROM pins`, nil, []any{&name}, func() { names[name.Server()] = append(names[name.Server()], name.Bare()) })
+		return nil
+	})
+}
+
 // AcceptChange pins a tool's changed definition, if that is still the one named.
 func (s *Store) AcceptChange(name tool.Name, change, by, note string) error {
 	words := sealNote(note)

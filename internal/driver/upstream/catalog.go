@@ -33,33 +33,6 @@ type Tool struct {
 	operation *Operation // nil for the tool of an MCP server
 }
 
-// catalog is the tools of all servers at one moment.
-type catalog struct {
-	tools    []*Tool
-	byAlias  map[string]*Tool
-	byName   map[tool.Name]*Tool
-	replaced chan struct{}
-}
-
-func newCatalog(servers []*server) *catalog {
-	c := &catalog{byAlias: map[string]*Tool{}, byName: map[tool.Name]*Tool{}, replaced: make(chan struct{})}
-	for _, srv := range servers {
-		for _, t := range srv.tools() {
-			if c.byAlias[t.Alias] != nil {
-				renamed := *t
-				t = &renamed
-				for c.byAlias[t.Alias] != nil {
-					t.Alias = srv.Name + "__" + t.Alias
-				}
-				t.Definition = mcpwire.With(t.Definition, "name", mcpwire.Quote(t.Alias))
-			}
-			c.tools = append(c.tools, t)
-			c.byAlias[t.Alias], c.byName[t.Name] = t, t
-		}
-	}
-	return c
-}
-
 // tools returns the server's last list, under their bare names.
 func (srv *server) tools() []*Tool {
 	if tools := srv.listed.Load(); tools != nil {

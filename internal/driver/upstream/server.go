@@ -75,6 +75,9 @@ func newServer(ctx context.Context, config Config, version string, log *slog.Log
 // no supervisor.
 func (srv *server) isAPI() bool { return len(srv.Operations) > 0 }
 
+// starting reports whether the first try at connecting is still under way.
+func (srv *server) starting() bool { return errors.Is(srv.attempt.Load().err, errStarting) }
+
 // up reports whether a call could be sent now.
 func (srv *server) up() bool {
 	return srv.api != nil && srv.ctx.Err() == nil || srv.connected() != nil

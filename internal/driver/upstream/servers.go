@@ -34,6 +34,10 @@ type Config struct {
 	Idempotent  tool.Globs    // tools that are safe to call again after an uncertain outcome
 	Pinned      bool          // a tool whose definition changes is taken out of service
 	FinalErrors tool.Globs    // tools whose every JSON-RPC error means that nothing happened
+
+	// Expected are the bare names of tools that it has had. No later server takes
+	// them while it cannot be reached.
+	Expected []string
 }
 
 // The errors of [Servers.Find] and [Servers.Named].
@@ -69,7 +73,7 @@ func Start(configs []Config, version string, log *slog.Logger) *Servers {
 	for _, config := range configs {
 		s.servers = append(s.servers, newServer(ctx, config, version, log, s.publish))
 	}
-	s.catalog.Store(newCatalog(s.servers))
+	s.catalog.Store(newCatalog(s.servers, nil))
 	for _, srv := range s.servers {
 		if !srv.isAPI() {
 			s.running.Go(srv.supervise)
@@ -192,10 +196,4 @@ func (s *Servers) awaitFirstAttempt(ctx context.Context, srv *server) bool {
 		}
 	}
 	return true
-}
-
-func (s *Servers) publish() {
-	s.publishing.Lock()
-	defer s.publishing.Unlock()
-	close(s.catalog.Swap(newCatalog(s.servers)).replaced)
 }

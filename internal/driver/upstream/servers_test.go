@@ -162,3 +162,32 @@ func TestDeadServersTakeNoOtherTools(t *testing.T) {
 		t.Error("the recovery was not announced")
 	}
 }
+
+func TestANameStaysWithItsServer(t *testing.T) {
+	for _, c := range []struct {
+		expected []string
+		echo     tool.Name
+	}{{nil, "raw/echo"}, {[]string{"echo"}, "web/echo"}} {
+		var healthy atomic.Bool
+		sdk := sdkHandler(mcpwire.Modern)
+		web := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if !healthy.Load() {
+				w.WriteHeader(http.StatusBadGateway)
+				return
+			}
+			sdk.ServeHTTP(w, r)
+		}))
+		web.Expected = c.expected
+		s, _ := start(t, web, childConfig("raw", "raw"))
+		if got := aliases(s.Tools(t.Context())); slices.Contains(got, "echo") != (c.echo == "raw/echo") {
+			t.Errorf("with %v expected of a server that is down, the tools are %v", c.expected, got)
+		}
+		healthy.Store(true)
+		find(t, s, "grow")
+		for alias, want := range map[string]tool.Name{"echo": c.echo, "web__echo": "web/echo", "raw__echo": "raw/echo"} {
+			if got := find(t, s, alias); got.Name != want {
+				t.Errorf("with %v expected, %s is %s", c.expected, alias, got.Name)
+			}
+		}
+	}
+}

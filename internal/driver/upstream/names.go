@@ -1,0 +1,83 @@
+package upstream
+
+import (
+	"github.com/proviso-gate/proviso/internal/core/mcpwire"
+	"github.com/proviso-gate/proviso/internal/core/tool"
+)
+
+// catalog is the tools of all servers at one moment, under the names that
+// clients know them by.
+type catalog struct {
+	tools    []*Tool
+	byAlias  map[string]*Tool
+	byName   map[tool.Name]*Tool
+	replaced chan struct{}
+}
+
+// newCatalog gives each name to the first server that wants it, except that the
+// tools in shown keep theirs: an agent that has learnt a name must not find
+// another server behind it.
+func newCatalog(servers []*server, shown []*Tool) *catalog {
+	kept, taken := map[tool.Name]string{}, map[string]bool{}
+	for _, t := range shown {
+		kept[t.Name], taken[t.Alias] = t.Alias, true
+	}
+	c := &catalog{byAlias: map[string]*Tool{}, byName: map[tool.Name]*Tool{}, replaced: make(chan struct{})}
+	for _, srv := range servers {
+		if srv.listed.Load() == nil {
+			for _, name := range srv.Expected {
+				taken[name] = true
+			}
+		}
+		for _, t := range srv.tools() {
+			alias, ok := kept[t.Name]
+			if !ok {
+				for alias = t.Alias; taken[alias]; {
+					alias = qualified(srv, alias)
+				}
+			}
+			t = t.renamed(alias)
+			c.tools = append(c.tools, t)
+			c.byAlias[alias], c.byName[t.Name], taken[alias] = t, t, true
+		}
+	}
+	for _, t := range c.tools { // a client may have learnt the long name from another process
+		if long := qualified(t.server, t.Name.Bare()); !taken[long] {
+			c.byAlias[long], taken[long] = t, true
+		}
+	}
+	return c
+}
+
+func qualified(srv *server, name string) string { return srv.Name + "__" + name }
+
+func (t *Tool) renamed(alias string) *Tool {
+	if alias == t.Alias {
+		return t
+	}
+	renamed := *t
+	renamed.Alias, renamed.Definition = alias, mcpwire.With(t.Definition, "name", mcpwire.Quote(alias))
+	return &renamed
+}
+
+// shown returns the tools whose names a client may have learnt. Those behind a
+// server that is still starting have been kept back.
+func (s *Servers) shown() (tools []*Tool) {
+	for _, srv := range s.servers {
+		if srv.starting() && s.starting.Err() == nil {
+			break
+		}
+		for _, t := range s.catalog.Load().tools {
+			if t.server == srv {
+				tools = append(tools, t)
+			}
+		}
+	}
+	return tools
+}
+
+func (s *Servers) publish() {
+	s.publishing.Lock()
+	defer s.publishing.Unlock()
+	close(s.catalog.Swap(newCatalog(s.servers, s.shown())).replaced)
+}
