@@ -2,6 +2,8 @@ package expr
 
 import (
 	"fmt"
+	"regexp/syntax"
+	"strings"
 
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/operators"
@@ -105,6 +107,8 @@ func cost(function string, args []Value) (steps int) {
 	case "lists.range":
 		n, _ := args[0].(types.Int)
 		return int(min(max(n, 0), MaxSteps+1))
+	case overloads.Matches:
+		return matchCost(args[0], args[1])
 	case "split":
 		return times(length(args[0]), 4)
 	}
@@ -114,13 +118,38 @@ func cost(function string, args []Value) (steps int) {
 	switch function {
 	case "replace": // each byte may become the whole replacement
 		return times(length(args[0]), 1+bytesPerStep*length(args[2]))
-	case overloads.Matches, "indexOf", "lastIndexOf", "join", "sets.contains", "sets.intersects", "sets.equivalent":
+	case "indexOf", "lastIndexOf", "join", "sets.contains", "sets.intersects", "sets.equivalent":
 		return times(length(args[0]), 1+steps) + steps
 	}
 	if len(args) > 0 {
 		steps += length(args[0])
 	}
 	return steps
+}
+
+// matchCost counts each byte against each instruction of the pattern, which a
+// counted repetition multiplies.
+func matchCost(text, pattern Value) int {
+	s, _ := text.(types.String)
+	source, _ := pattern.(types.String)
+	size := 1 + len(source)
+	if strings.Contains(string(source), "{") && size < MaxSteps/bytesPerStep {
+		if tree, err := syntax.Parse(string(source), syntax.Perl); err == nil {
+			size += unrolled(tree)
+		}
+	}
+	return times(1+len(s)/bytesPerStep, size)
+}
+
+func unrolled(re *syntax.Regexp) int {
+	size := 1
+	if re.Op == syntax.OpLiteral {
+		size = len(re.Rune)
+	}
+	for _, sub := range re.Sub {
+		size += unrolled(sub)
+	}
+	return size * max(1, re.Min, re.Max) // which the parser holds to 1,000 over any nest
 }
 
 // loopFunction returns its first argument, having paid the second for each item.

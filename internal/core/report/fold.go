@@ -156,6 +156,9 @@ func (f *Fold) barred(n *node, e *ledger.Entry) bool {
 
 func (f *Fold) act(n *node, e *ledger.Entry, event Event) {
 	it := f.move(n, e, event)
+	if e.Kind == ledger.Intent && e.Observe {
+		f.r.Observed++
+	}
 	switch afterCut := f.r.Cut.Entry != 0; {
 	case e.Kind == ledger.Intent && f.barred(n, e):
 		if f.r.StartedAfterCut++; it != nil {

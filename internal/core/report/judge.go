@@ -199,6 +199,9 @@ func (r *Report) statement() string {
 	if n := r.Counts[Attested]; n > 0 {
 		say("%s on a person's statement alone.", count(n, "outcome rests", "outcomes rest"))
 	}
+	if r.Observed > 0 {
+		say("%s made in observe mode, where no rule holds a call back.", count(r.Observed, "attempt was", "attempts were"))
+	}
 	if r.Status == Stopped {
 		say("Two scans in a row found nothing open, so within its scope the work has stopped.")
 	} else {

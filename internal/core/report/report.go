@@ -69,6 +69,7 @@ type Report struct {
 	OpenAtCut       int `json:"open_at_cut"` // committed before it, with no certain outcome then
 	Applied         int `json:"applied"`     // of those; on which side of the cut is not known
 	StillUncertain  int `json:"still_uncertain"`
+	Observed        int `json:"observed,omitzero"` // attempts, since the grant, in observe mode
 
 	Gaps       []Gap     `json:"gaps"`
 	Owner      string    `json:"owner"`

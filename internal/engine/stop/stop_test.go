@@ -163,3 +163,15 @@ func TestCutStandsWhenTheRestFails(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestReportSaysThatRulesWereOnlyObserved(t *testing.T) {
+	w := newWorld(t)
+	m := w.grant("")
+	denied := proposal(m)
+	denied.Observe, denied.Grounds.Verdict = true, action.Deny
+	w.settle(must(w.Store.Commit(denied)).Permit, action.Applied)
+	w.settle(w.start(m), action.Applied)
+	if r := w.stop(m, report.Stopped); r.Observed != 1 || !strings.Contains(r.Statement, "1 attempt was made in observe mode") {
+		t.Errorf("got %d, and %s", r.Observed, r.Statement)
+	}
+}
