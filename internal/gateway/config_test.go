@@ -101,11 +101,11 @@ servers:
 		Name: "zeta", Command: "python3", Dir: c.Dir,
 		Args:    []string{"bank.py", "8080", "1.10", "true", "", "public", "${HOME} $HOME $$", "", "a b"},
 		Env:     map[string]string{"KEY": key, "PORT": "010", "LOG": "info"},
-		Timeout: 30 * time.Second, Idempotent: idempotent, FinalErrors: all,
+		Timeout: 30 * time.Second, Idempotent: idempotent, FinalErrors: all, Pinned: true,
 	}, {
-		Name: "local.1", Command: filepath.Join(c.Dir, "my tools", "run"), Dir: filepath.Join(c.Dir, "work"),
+		Name: "local.1", Command: filepath.Join(c.Dir, "my tools", "run"), Dir: filepath.Join(c.Dir, "work"), Pinned: true,
 	}, {
-		Name: "docs", URL: "https://me:pass@docs.example/s3cret/mcp",
+		Name: "docs", URL: "https://me:pass@docs.example/s3cret/mcp", Pinned: true,
 		Headers: map[string]string{"Authorization": "Bearer literal", "X-Api-Key": "k3y", "X-Tenant": "acme-t0ken", "X-Author": "me"},
 	}}
 	got, secrets, err := c.Servers()

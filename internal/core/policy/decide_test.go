@@ -166,13 +166,13 @@ func TestWorkIsBounded(t *testing.T) {
 		{"allow: args.list.all(a, args.list.all(b, a == b))"},
 		{"allow: true", "deny: args.list.exists(a, args.list.exists(b, r.x > a + b))"},
 		{"allow: sets.contains(args.list, args.list)", "allow: true"},
-		{"allow: true", `deny: 'args.text.matches("a{1000}b")'`},
+		{"allow: true", `deny: args.text.matches("a{1000}b")`},
 	} {
 		if d := judge(t, args, nil, rules...); d.Verdict != action.Deny || !strings.Contains(d.Reason, "limit of 20000000 steps") {
 			t.Errorf("%s: %+v", rules, d)
 		}
 	}
-	for _, rule := range []string{"allow: args.list.all(a, r.x < a)", `allow: 'args.text.matches("^a{2,8}[a-z]+$")'`} {
+	for _, rule := range []string{"allow: args.list.all(a, r.x < a)", `allow: args.text.matches("^a{2,8}[a-z]+$")`} {
 		if d := judge(t, args, nil, rule); d.Verdict != action.Allow {
 			t.Errorf("one pass, as in %s: %+v", rule, d)
 		}
