@@ -165,12 +165,11 @@ func TestTheRequestArrivesAfterNotFound(t *testing.T) {
 }
 
 // queueAndRevoke revokes before a queued payment is due, and lets its time come.
-func (w *world) queueAndRevoke(g *process, admin *client.Operator) grant {
+func (w *world) queueAndRevoke(g *process, admin *client.Operator) {
 	m, due := w.grant(), time.Now().Add(2*time.Second)
 	w.queue(g.holder(m), "pay", m.ID, "", due)
 	must(admin.Revoke(w.t.Context(), m.ID, client.Remark{}))
 	w.drain(g, due)
-	return m
 }
 
 func TestQueuedWorkIsCheckedAgain(t *testing.T) {

@@ -56,7 +56,8 @@ func (s sink) effects() (effects []effect) {
 }
 
 func (s sink) ask(method, path string) []byte {
-	response := must(http.DefaultClient.Do(must(http.NewRequestWithContext(s.t.Context(), method, s.url+path, nil))))
+	response, err := http.DefaultClient.Do(must(http.NewRequestWithContext(s.t.Context(), method, s.url+path, nil)))
+	check(err)
 	defer response.Body.Close()
 	return must(io.ReadAll(response.Body))
 }

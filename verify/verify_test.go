@@ -202,7 +202,12 @@ func TestOnlyTheCheckersKeyCounts(t *testing.T) {
 }
 
 func TestExportAsAnEditorSavesIt(t *testing.T) {
-	must(verify.Export(strings.NewReader("\uFEFF"+strings.ReplaceAll(string(export(story())), "\n", "\r\n")+"\r\n"), key.String()))
+	clean := export(story())
+	want := must(verify.Export(bytes.NewReader(clean), key.String()))
+	saved := "\uFEFF" + strings.ReplaceAll(string(clean), "\n", "\r\n") + "\r\n"
+	if got, err := verify.Export(strings.NewReader(saved), key.String()); err != nil || got != want {
+		t.Errorf("got %+v, %v; want %+v", got, err, want)
+	}
 }
 
 func TestNewerVersionIsNotCalledInvalid(t *testing.T) {

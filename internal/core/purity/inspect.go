@@ -28,7 +28,7 @@ type Import struct {
 }
 
 // Problems are the reasons why a module cannot be an executor, in plain words.
-type Problems []string
+type Problems []string //nolint:errname // it is also a report's list
 
 func (p Problems) Error() string {
 	text := "the module cannot be an executor: " + strings.Join(p[:min(len(p), 3)], "; ")

@@ -74,7 +74,7 @@ func ParseAnswer(raw []byte, from Source) (Answer, error) {
 		return Answer{}, errors.New("its answer is not one whole JSON object in UTF-8")
 	case a.Complete == nil || a.Items == nil:
 		return Answer{}, errors.New(`its answer needs both "complete" and "items"`)
-	case barrier && !(position(a.Barrier) && position(a.Through)):
+	case barrier && (!position(a.Barrier) || !position(a.Through)):
 		return Answer{}, errors.New(`it is declared with a barrier, so its answer needs "barrier" and "through", as whole numbers from 0 to 2^53-1`)
 	}
 	seen := map[string]bool{}

@@ -103,7 +103,7 @@ func TestHugeCountsCostNothing(t *testing.T) {
 			t.Errorf("%s: %d bytes took %d", name, len(data), taken)
 		}
 		// These three are well formed. Their counts are for a profile to cap, or are dropped.
-		if err == nil && !strings.Contains("locals, table, names", name) {
+		if err == nil && name != "locals" && name != "table" && name != "names" {
 			t.Errorf("%s is accepted as %v", name, m)
 		}
 	}

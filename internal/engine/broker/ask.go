@@ -57,7 +57,7 @@ func (b *Broker) followTask(ctx context.Context, q store.Question, args map[stri
 	}
 	answer := t.Poll(ctx, q.Task)
 	if answer.Outcome == action.Accepted || answer.Outcome == action.NotSent || ctx.Err() != nil {
-		return nil
+		return nil //nolint:nilerr // nothing was learnt, and the next question is booked
 	}
 	chain, err := b.config.Store.Chain(ctx, q.Mandate)
 	if err != nil {

@@ -127,8 +127,7 @@ func (b *Broker) Tools(ctx context.Context, m *mandate.Mandate) ([]*upstream.Too
 		return nil, err
 	}
 	// A freeze is brief, and clients keep the list that they have.
-	switch chain.Active(b.config.Now()) {
-	case mandate.ErrRevoked, mandate.ErrExpired:
+	if why := chain.Active(b.config.Now()); errors.Is(why, mandate.ErrRevoked) || errors.Is(why, mandate.ErrExpired) {
 		return nil, nil
 	}
 	tools := slices.Clone(b.config.Servers.Tools(ctx))
