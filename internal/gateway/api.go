@@ -26,5 +26,9 @@ func (g *Gateway) apiHandler(ctx context.Context) http.Handler {
 
 // apiConfig is what the API needs whether or not a gateway runs.
 func apiConfig(config *Config, state *State, options Options) api.Config {
-	return api.Config{Store: state.Store, Stopper: stopper(config, state, options), Servers: config.ServerNames(), Observe: config.Observe, Version: options.Version, Log: options.Log, Now: options.Now}
+	return api.Config{
+		Store: state.Store, Stopper: stopper(config, state, options),
+		Servers: config.ServerNames(), Operations: config.operations, Observe: config.Observe,
+		Version: options.Version, Log: options.Log, Now: options.Now,
+	}
 }

@@ -34,6 +34,7 @@ type Config struct {
 
 	servers    []yamlfile.Entry // the enabled ones, with their variables unread
 	idempotent tool.Globs       // of all those
+	operations []tool.Name      // likewise
 	sources    []yamlfile.Entry
 }
 

@@ -75,6 +75,9 @@ func (c *Config) checkServers(r *configReader, servers *yamlfile.Node) {
 			server, _ := c.readServer(dry, entry)
 			readLookups(dry, server, fields.Get("settled_by"))
 			c.servers, c.idempotent = append(c.servers, entry), append(c.idempotent, server.Idempotent...)
+			for _, op := range server.Operations {
+				c.operations = append(c.operations, tool.Join(entry.Name, op.Name))
+			}
 		}
 	}
 	r.ok(dry.err())

@@ -146,6 +146,11 @@ func (t Terms) check(now time.Time) error {
 		if err := b.check(); err != nil {
 			return err
 		}
+		for _, glob := range b.Tools {
+			if !slices.ContainsFunc(t.Tools, glob.Overlaps) {
+				return fmt.Errorf("a budget for %s would limit nothing, as the mandate covers no such tool: check its spelling", glob)
+			}
+		}
 	}
 	for key, value := range t.Labels {
 		if key == "" || !plain(key) || !plain(value) {

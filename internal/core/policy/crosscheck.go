@@ -102,31 +102,8 @@ func (p *parser) checkBindings() error {
 
 func shareTool(a, b *rule) bool {
 	return slices.ContainsFunc(a.tools, func(g toolGlob) bool {
-		return slices.ContainsFunc(b.tools, func(h toolGlob) bool { return overlap(g.Glob, h.Glob) })
+		return slices.ContainsFunc(b.tools, func(h toolGlob) bool { return g.Overlaps(h.Glob) })
 	})
-}
-
-// overlap reports whether some tool may match both globs.
-func overlap(a, b tool.Glob) bool {
-	if t, exact := a.Exact(); exact {
-		return b.Match(t)
-	}
-	if t, exact := b.Exact(); exact {
-		return a.Match(t)
-	}
-	x, y := example(a), example(b)
-	return patternsMeet(x.Server(), y.Server()) && patternsMeet(x.Bare(), y.Bare())
-}
-
-// patternsMeet compares only the ends, as a * can take up whatever lies between.
-func patternsMeet(a, b string) bool {
-	if !strings.Contains(a+b, "*") {
-		return a == b
-	}
-	x, y := strings.Split(a, "*"), strings.Split(b, "*")
-	endX, endY := x[len(x)-1], y[len(y)-1]
-	return (strings.HasPrefix(x[0], y[0]) || strings.HasPrefix(y[0], x[0])) &&
-		(strings.HasSuffix(endX, endY) || strings.HasSuffix(endY, endX))
 }
 
 // checkReach warns of a review rule that may send to a reviewer a call which
@@ -136,7 +113,7 @@ func (p *parser) checkReach(review *rule) {
 		var first *rule
 		covered := false
 		for _, r := range p.rules {
-			if r.verdict != action.Allow || !slices.ContainsFunc(r.tools, func(h toolGlob) bool { return overlap(g.Glob, h.Glob) }) {
+			if r.verdict != action.Allow || !slices.ContainsFunc(r.tools, func(h toolGlob) bool { return g.Overlaps(h.Glob) }) {
 				continue
 			}
 			if first == nil {

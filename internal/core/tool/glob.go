@@ -71,6 +71,28 @@ func (g Glob) matchBare(bare string) bool {
 	return match(g.bare, bare)
 }
 
+// Overlaps reports whether some tool may match both globs.
+func (g Glob) Overlaps(other Glob) bool {
+	if t, exact := g.Exact(); exact {
+		return other.Match(t)
+	}
+	if t, exact := other.Exact(); exact {
+		return g.Match(t)
+	}
+	return meet(g.server, other.server) && meet(g.bare, other.bare)
+}
+
+// meet compares only the ends of two patterns, as a * can take up whatever lies between.
+func meet(a, b string) bool {
+	if !strings.Contains(a+b, "*") {
+		return a == b
+	}
+	x, y := strings.Split(a, "*"), strings.Split(b, "*")
+	endX, endY := x[len(x)-1], y[len(y)-1]
+	return (strings.HasPrefix(x[0], y[0]) || strings.HasPrefix(y[0], x[0])) &&
+		(strings.HasSuffix(endX, endY) || strings.HasSuffix(endY, endX))
+}
+
 // Contains reports whether g is certain to match every tool that inner does.
 func (g Glob) Contains(inner Glob) bool {
 	// Matching inner's text lets only a * of g take up a * of inner.

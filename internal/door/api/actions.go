@@ -159,6 +159,9 @@ func (s *server) cancelOwn(ctx context.Context, m *mandate.Mandate, in *Named) (
 	if err := s.ownsAction(ctx, m, action.ID(in.ID)); err != nil {
 		return client.Action{}, err
 	}
+	if err := s.unlessFrozen(ctx, m); err != nil {
+		return client.Action{}, err
+	}
 	return s.cancel(ctx, string(m.ID), in)
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/proviso-gate/proviso/client"
 	"github.com/proviso-gate/proviso/internal/core/mandate"
+	"github.com/proviso-gate/proviso/internal/core/tool"
 	"github.com/proviso-gate/proviso/internal/door/gate"
 	"github.com/proviso-gate/proviso/internal/driver/store"
 	"github.com/proviso-gate/proviso/internal/engine/broker"
@@ -24,13 +25,14 @@ import (
 
 // Config is what the API works with.
 type Config struct {
-	Store   *store.Store
-	Stopper *stop.Stopper // nil means one with no sources
-	Servers []string      // the names in the configuration
-	Observe bool          // the configuration's mode
-	Version string        // the gateway's
-	Log     *slog.Logger
-	Now     func() time.Time // nil means the system's clock
+	Store      *store.Store
+	Stopper    *stop.Stopper // nil means one with no sources
+	Servers    []string      // the names in the configuration
+	Operations []tool.Name   // of the HTTP APIs among them
+	Observe    bool          // the configuration's mode
+	Version    string        // the gateway's
+	Log        *slog.Logger
+	Now        func() time.Time // nil means the system's clock
 
 	// These are for a running gateway. [Local] needs none of them.
 	Broker  *broker.Broker

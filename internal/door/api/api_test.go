@@ -37,7 +37,7 @@ func newFixture(t testing.TB) *fixture {
 	state := must(gateway.OpenState(t.Context(), t.TempDir()))
 	t.Cleanup(func() { check(state.Close()) })
 	f := &fixture{t: t, store: state.Store, tokens: map[string]string{}}
-	f.handler = api.NewHandler(api.Config{Store: f.store, Servers: []string{"bank"}, Log: slog.New(slog.DiscardHandler)})
+	f.handler = api.NewHandler(api.Config{Store: f.store, Servers: []string{"bank"}, Operations: []tool.Name{"bank/refund"}, Log: slog.New(slog.DiscardHandler)})
 	for _, role := range roles {
 		_, token, err := f.store.AddOperator(role, mandate.Role(role), "test")
 		check(err)
@@ -148,6 +148,9 @@ func TestBadRequestsChangeNothing(t *testing.T) {
 		{"POST /v1/mandates", `{"name":"a","tools":["a/b"],"budget":[]}`, "invalid_request", `unknown key "budget"`},
 		{"POST /v1/mandates", `{"name":"a","tools":["a/b"],"Tools":["*"]}`, "invalid_request", "case"},
 		{"POST /v1/mandates", `{"name":"a","tools":["a/b"],"budgets":[{"limit":5}]}`, "invalid_request", "/budgets/0/limit"},
+		{"POST /v1/mandates", `{"name":"a","tools":["*"],"budgets":[{"limit":"5","tools":["bnk/*"]}]}`, "invalid_request", `did you mean "bank"`},
+		{"POST /v1/mandates", `{"name":"a","tools":["*"],"budgets":[{"limit":"5","tools":["bank/refnud"]}]}`, "invalid_request", `did you mean "refund"`},
+		{"POST /v1/mandates", `{"name":"a","tools":["a/b"],"budgets":[{"limit":"5","tools":["bank/*"]}]}`, "refused", "would limit nothing"},
 		{"POST /v1/mandates", `{"name":"a","tools":["pay"]}`, "invalid_request", "server/name"},
 		{"POST /v1/mandates", `{"name":"a","tools":["a/b"]} {}`, "invalid_request", ""},
 		{"POST /v1/mandates", `{"name":"` + strings.Repeat("a", 4<<20) + `"}`, "too_large", ""},
@@ -173,8 +176,29 @@ func TestBadRequestsChangeNothing(t *testing.T) {
 	if status, _ := f.ask(f.tokens["admin"], http.MethodPost, "/v1/freeze", `{"all":true}`, "Origin", "https://elsewhere.example"); status != http.StatusForbidden {
 		t.Errorf("a foreign page got %d", status)
 	}
+	if _, body := f.ask(f.tokens["mandate"], http.MethodPost, "/v1/agent/actions", `{"tool":"bank/pay"}`, "Idempotency-Key", ""); !strings.Contains(string(body), "is empty") {
+		t.Errorf("an empty key got %s", body)
+	}
+	if status, _ := f.ask(f.tokens["mandate"], http.MethodPost, "/v1/agent/mandates/"+string(f.mandate.ID)+"/revoke", `{"note":"`+strings.Repeat("a", 5000)+`"}`); status != http.StatusBadRequest {
+		t.Errorf("an agent's long note got %d", status)
+	}
 	if must(f.store.Size(t.Context())) != size {
 		t.Error("the ledger grew")
+	}
+}
+
+func TestAFrozenAgentNeitherCancelsNorDelegates(t *testing.T) {
+	f := newFixture(t)
+	f.enqueue(1)
+	id := must(f.store.OpenActions(t.Context(), ""))[0].ID
+	for _, scope := range []store.Scope{{}, {Mandate: f.mandate.ID}} {
+		must(f.store.Freeze(scope, true, "test", ""))
+		for path, body := range map[string]string{"actions/" + string(id) + "/cancel": "", "mandates": `{"name":"a","tools":["a/b"]}`} {
+			if _, answer := f.ask(f.tokens["mandate"], http.MethodPost, "/v1/agent/"+path, body); !strings.Contains(string(answer), `"code":"frozen"`) {
+				t.Errorf("%s under %+v: %s", path, scope, answer)
+			}
+		}
+		must(f.store.Freeze(scope, false, "test", ""))
 	}
 }
 

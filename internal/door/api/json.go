@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/go-json-experiment/json"
@@ -40,6 +41,8 @@ func readJSON(data []byte, v any) error {
 		return err
 	case errors.Is(err, json.ErrUnknownName):
 		return fmt.Errorf("unknown key %.80q; /v1/openapi.json has the keys of each route", wrong.JSONPointer.LastToken())
+	case wrong.GoType == reflect.TypeFor[string]():
+		return fmt.Errorf("the value at %.80q must be a string, in quotes", wrong.JSONPointer)
 	default:
 		return fmt.Errorf("the value at %.80q has the wrong type or form; /v1/openapi.json has the right one", wrong.JSONPointer)
 	}

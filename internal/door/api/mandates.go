@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/proviso-gate/proviso/client"
 	"github.com/proviso-gate/proviso/internal/core/mandate"
 	"github.com/proviso-gate/proviso/internal/core/tool"
+	"github.com/proviso-gate/proviso/internal/core/yamlfile"
 )
 
 func (s *server) mandateRoutes() {
@@ -100,7 +102,23 @@ func (s *server) delegate(ctx context.Context, m *mandate.Mandate, in *grantInpu
 		return client.Mandate{}, forbidden("an agent delegates only from its own mandate: leave the parent out")
 	}
 	in.Body.Parent = string(m.ID)
-	return s.grant(ctx, string(m.ID), in)
+	terms, err := parseTerms(in.Body)
+	if err != nil {
+		return client.Mandate{}, invalid(err.Error())
+	}
+	if err := s.unlessFrozen(ctx, m); err != nil {
+		return client.Mandate{}, err
+	}
+	return s.issue(ctx, terms, string(m.ID))
+}
+
+// unlessFrozen keeps a frozen agent from changing what an operator is looking into.
+func (s *server) unlessFrozen(ctx context.Context, m *mandate.Mandate) error {
+	view, err := s.viewMandate(ctx, m.ID)
+	if err == nil && view.Status == "frozen" {
+		return fmt.Errorf("%s must wait for the thaw: %w", m.ID, mandate.ErrFrozen)
+	}
+	return err
 }
 
 func (s *server) grant(ctx context.Context, by string, in *grantInput) (client.Mandate, error) {
@@ -108,6 +126,40 @@ func (s *server) grant(ctx context.Context, by string, in *grantInput) (client.M
 	if err != nil {
 		return client.Mandate{}, invalid(err.Error())
 	}
+	if err := s.checkSpelling(ctx, terms.Budgets); err != nil {
+		return client.Mandate{}, err
+	}
+	return s.issue(ctx, terms, by)
+}
+
+// checkSpelling refuses a budget for a server or tool that is known not to exist,
+// since it would leave the one that was meant without a limit.
+func (s *server) checkSpelling(ctx context.Context, budgets []mandate.Budget) error {
+	if len(budgets) == 0 {
+		return nil
+	}
+	known, err := s.Store.PinnedNames(ctx)
+	if err != nil {
+		return err
+	}
+	for _, op := range s.Operations {
+		known[op.Server()] = append(known[op.Server()], op.Bare())
+	}
+	for _, budget := range budgets {
+		for _, glob := range budget.Tools {
+			switch name, exact := glob.Exact(); {
+			case !slices.ContainsFunc(s.Servers, glob.MatchServer):
+				return invalid(fmt.Sprintf("a budget for %s would limit nothing, as there is no such server; %s", glob, yamlfile.Suggest(name.Server(), s.Servers)))
+			case exact && known[name.Server()] != nil && !slices.Contains(known[name.Server()], name.Bare()):
+				return invalid(fmt.Sprintf("a budget for %s would limit nothing, as no such tool has been seen (for one yet to come, write %[1]s*); %s",
+					glob, yamlfile.Suggest(name.Bare(), known[name.Server()])))
+			}
+		}
+	}
+	return nil
+}
+
+func (s *server) issue(ctx context.Context, terms mandate.Terms, by string) (client.Mandate, error) {
 	m, token, err := s.Store.Grant(terms, by)
 	if err != nil {
 		return client.Mandate{}, err
@@ -132,7 +184,13 @@ func parseTerms(t client.Terms) (terms mandate.Terms, err error) {
 	return terms, nil
 }
 
+// maxAgentNote bounds what an agent can write into a note, which is never erased.
+const maxAgentNote = 4 << 10
+
 func (s *server) revokeOwn(ctx context.Context, m *mandate.Mandate, in *remarked) (client.Revocation, error) {
+	if len(in.note()) > maxAgentNote {
+		return client.Revocation{}, invalid(fmt.Sprintf("nothing was revoked: shorten the note to %d bytes", maxAgentNote))
+	}
 	if err := s.owns(ctx, m, mandate.ID(in.ID)); err != nil {
 		return client.Revocation{}, err
 	}

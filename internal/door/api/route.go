@@ -113,6 +113,9 @@ func (s *server) admit(ctx huma.Context, next func(huma.Context)) {
 	default:
 		err = forbidden("this route is open to nobody")
 	}
+	if keys := in.Header.Values("Idempotency-Key"); err == nil && keys != nil && (len(keys) > 1 || keys[0] == "") {
+		err = invalid("Idempotency-Key is empty or given twice: give one key, or leave the header out") // as when a variable is unset
+	}
 	if err == nil {
 		in.Header.Set("Content-Type", "application/json") // every body is, though curl -d calls it a form
 		next(huma.WithValue(ctx, callerKey{}, caller))

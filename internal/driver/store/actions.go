@@ -93,12 +93,13 @@ func (q *session) open(id mandate.ID) []*row {
 }
 
 // Answer returns the server's own answer to an action, as it was recorded: the
-// latest that was not a look-up's. It is empty if there is none, or it was erased.
+// one that took effect, or else the latest that was not a look-up's. It is empty
+// if there is none, or it was erased.
 func (s *Store) Answer(ctx context.Context, id action.ID) (answer action.Answer, err error) {
 	history, err := s.History(ctx, id)
 	var last ledger.Entry
 	for _, e := range history {
-		if e.Kind == ledger.Outcome || e.Kind == ledger.Late {
+		if (e.Kind == ledger.Outcome || e.Kind == ledger.Late) && last.Outcome != action.Applied {
 			last = e
 		}
 	}

@@ -22,6 +22,7 @@ type charge struct {
 	account
 	amount *big.Rat
 	window time.Duration
+	renews int64 // if set, the intent whose charge only starts its window again
 }
 
 // Used returns how much of each of a mandate's own budgets is in use, as decimals.
@@ -42,19 +43,29 @@ func (s *Store) Used(ctx context.Context, m *mandate.Mandate) (used []string, er
 // price returns what a call would take from the budgets of a mandate and of
 // every ancestor, or why it cannot. The caller charges it in the same
 // transaction, so parallel calls cannot overspend.
-func (t *tx) price(chain mandate.Chain, name tool.Name, values map[string]any, sums bool) (bill []charge, _ action.Code, detail string) {
+//
+// An action that repeats counts once towards a sum, but in the window of each
+// attempt, since any of them may be the one that takes effect.
+func (t *tx) price(chain mandate.Chain, name tool.Name, values map[string]any, repeats action.ID) (bill []charge, _ action.Code, detail string) {
 	for _, link := range chain {
 		for i, budget := range link.Budgets {
 			cost, err := budget.Cost(name, values)
 			if err != nil {
 				return nil, action.InvalidArguments, err.Error()
 			}
-			if cost == nil || budget.Sum != "" && !sums {
+			counted := budget.Sum != "" && repeats != ""
+			if cost == nil || counted && budget.Window() == 0 {
 				continue
 			}
 			a := account{link.ID, i}
 			if budget.Window() > 0 {
 				t.dropLapsed(a)
+			}
+			var earlier int64
+			if counted && t.row(`SELECT intent FROM charges WHERE intent IN (SELECT idx FROM ledger WHERE action = $1) AND mandate = $2 AND budget = $3`,
+				args{string(repeats), string(a.mandate), a.budget}, &earlier) {
+				bill = append(bill, charge{account: a, window: budget.Window(), renews: earlier})
+				continue
 			}
 			if used := t.used(a); used.Add(used, cost).Cmp(budget.Max()) > 0 {
 				if budget.Window() > 0 {
@@ -62,7 +73,7 @@ func (t *tx) price(chain mandate.Chain, name tool.Name, values map[string]any, s
 				}
 				return nil, action.BudgetExhausted, detail
 			}
-			bill = append(bill, charge{a, cost, budget.Window()})
+			bill = append(bill, charge{account: a, amount: cost, window: budget.Window()})
 		}
 	}
 	return bill, "", ""
@@ -73,6 +84,10 @@ func (t *tx) charge(intent int64, bill []charge) {
 		var lapses any
 		if c.window > 0 {
 			lapses = int64(at(t.now.Add(c.window)))
+		}
+		if c.renews != 0 {
+			t.exec(`UPDATE charges SET lapses = $4 WHERE intent = $1 AND mandate = $2 AND budget = $3`, c.renews, string(c.mandate), c.budget, lapses)
+			continue
 		}
 		t.exec(`INSERT INTO charges (intent, mandate, budget, amount, lapses) VALUES ($1, $2, $3, $4, $5)`,
 			intent, string(c.mandate), c.budget, c.amount.RatString(), lapses)

@@ -88,3 +88,21 @@ func TestWhatAnAttemptCosts(t *testing.T) {
 		w.later(time.Minute)
 	}
 }
+
+func TestARetryCountsInItsOwnWindow(t *testing.T) {
+	w, s, m := budgeted(t, mandate.Budget{Sum: "amount", Limit: "100", Seconds: 3600})
+	first, second := w.enqueue(s, m, `{"amount":100,"n":1}`, 9), w.enqueue(s, m, `{"amount":100,"n":2}`, 9)
+	for _, id := range []action.ID{first, second} {
+		w.later(time.Hour)
+		w.ok(s.Settle(w.try(s, id).Permit, action.Answer{Outcome: action.Rejected, Transient: true}, nil))
+	}
+	w.later(50 * time.Minute)
+	w.ok(s.Settle(w.try(s, second).Permit, applied, nil))
+	w.later(50 * time.Minute)
+	if ruling := w.try(s, first); ruling.Code != action.BudgetExhausted {
+		t.Fatalf("a second payment within the hour got %+v", ruling)
+	}
+	w.later(10 * time.Minute)
+	w.ok(s.Settle(w.try(s, first).Permit, applied, nil))
+	w.wantUsed(s, m, "100")
+}

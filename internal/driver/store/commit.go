@@ -98,7 +98,7 @@ type commit struct {
 	meta          payload
 
 	own *row      // the action that it continues: its place in the queue, or the request that it joins
-	key action.ID // the idempotency key of the direct call that it retries
+	key action.ID // the idempotency key of the call that it retries
 }
 
 func (c *commit) rule() Ruling {
@@ -120,11 +120,18 @@ func (c *commit) rule() Ruling {
 		}
 		return c.refuse(c.Action, c.Code, "")
 	}
+	if c.Queued && c.own.doubts > 0 && !c.Idempotent { // the declaration was taken back
+		c.own.tries = 1
+		return c.refuse(c.Action, action.OutcomeUncertain, "")
+	}
 	if len(c.Subjects) > 0 && !c.Observe && c.Select(c.tx.observations(c.Mandate, c.Fingerprint, c.Subjects), c.tx.now) != c.Facts {
 		return Ruling{Stale: true}
 	}
-	// One payment counts once towards a sum, however many attempts it takes.
-	bill, code, detail := c.tx.price(chain, c.Tool, c.Values, c.own == nil || !c.own.is(sent))
+	var repeats action.ID
+	if c.own != nil && c.own.is(sent) {
+		repeats = c.own.id
+	}
+	bill, code, detail := c.tx.price(chain, c.Tool, c.Values, repeats)
 	if code != "" {
 		return c.refuse(c.Action, code, detail)
 	}
@@ -179,30 +186,30 @@ func (t *tx) barred(chain mandate.Chain, name tool.Name) action.Code {
 }
 
 const selectIdentical = selectRows + `WHERE call = $1 AND` + isOpen +
-	`AND (proposal = 0 OR state NOT IN ('queued', 'pending', 'approved')) `
+	`AND (proposal = 0 OR doubts > 0 OR state NOT IN ('queued', 'pending', 'approved')) `
 
 // identical looks at the other actions for the same call, one of which may
 // settle the matter.
 func (c *commit) identical() (ruling Ruling, settled bool) {
 	// This process's own attempts bear on nothing unless they were reviewed, and may be many.
-	const query = selectIdentical + `AND (process <> $2 OR request <> 0 OR state <> 'started')`
+	const query = selectIdentical + `AND (process <> $2 OR request <> 0 OR doubts > 0 OR state <> 'started')`
 	for _, r := range c.tx.rows(query, callID(c.Mandate, c.Fingerprint), c.tx.process) {
+		if r.id == c.Action {
+			continue
+		}
 		if c.tx.refresh(r); r.call == nil {
 			continue
 		}
-		direct := !c.Queued && r.proposal == 0
-		// Whoever made it has not heard the outcome, even where the gateway has.
-		unheard := r.state == action.Unresolved || r.state == action.Done || r.state == action.Unfinished && r.task != ""
-		switch {
+		switch unheard := r.unheard(); {
 		case unheard && !c.Idempotent && r.state == action.Done:
 			return c.refuse(r.id, action.OutcomeUncertain, "It has since been learnt that the first call did take effect."), true
 		case unheard && !c.Idempotent:
 			return c.refuse(r.id, action.OutcomeUncertain, ""), true
-		case unheard && direct:
+		case unheard && !c.Queued: // a proposal is told from a retry by its agent's own key
 			c.key = r.key
 		case r.state == action.Declined:
 			return c.refuse(r.id, action.ReviewRejected, ""), true
-		case !direct || r.mandate != c.Mandate.ID:
+		case c.Queued || r.proposal != 0 || r.mandate != c.Mandate.ID:
 		case r.state == action.Started && r.request != 0:
 			return Ruling{Action: r.id, Wait: true}, true
 		case r.state.UnderReview():

@@ -45,7 +45,7 @@ func (s *Store) Enqueue(o Order) (ruling Ruling, err error) {
 		if o.Key != "" && t.row(`SELECT action, fingerprint FROM idempotency_keys WHERE mandate = $1 AND key = $2`,
 			args{string(o.Mandate.ID), key[:]}, &ruling.Action, &fingerprint) {
 			if ruling.Wait = true; !bytes.Equal(fingerprint, o.Fingerprint[:]) {
-				return fmt.Errorf("%w, %s: repeat that call exactly, or use a new key", ErrKeyReused, ruling.Action)
+				return fmt.Errorf("%w, or for one since erased: see how %s ended, and use a new key only for a new call", ErrKeyReused, ruling.Action)
 			}
 			return nil
 		}
@@ -110,7 +110,8 @@ func (t *tx) turnAway(r *row, refusal ledger.Entry, payloads ...payload) {
 // and if attempts is set, those to be tried.
 func (s *Store) Due(ctx context.Context, attempts bool, limit int) (due []Action, err error) {
 	err = s.read(ctx, func(q *session) error {
-		const query = selectRows + `WHERE due <> 0 AND due <= $1 AND ($2 OR state IN ('uncertain', 'accepted')) ORDER BY due LIMIT $3`
+		const query = selectRows + `WHERE due <> 0 AND due <= $1
+			AND (state IN ('uncertain', 'accepted') OR $2 AND state IN ('queued', 'pending', 'approved')) ORDER BY due LIMIT $3`
 		for _, r := range q.rows(query, int64(at(s.now())), attempts, limit) {
 			due = append(due, s.view(r))
 		}

@@ -94,7 +94,9 @@ func (s *Store) Finish(id action.ID, answer action.Answer, observed []fact.Obser
 func (s *Store) Reconcile(lookup *Permit, outcome action.Outcome, result jsontext.Value) error {
 	evidence := seal(ledger.Result, result)
 	return s.update([]action.ID{lookup.Action}, func(t *tx, r *row) {
-		if r.state == action.Unresolved || r.state == action.Unfinished {
+		// While the request is still open, "not found" may only mean "not yet".
+		early := outcome == action.Rejected && !t.gone(r.process)
+		if !early && (r.state == action.Unresolved || r.state == action.Unfinished) {
 			t.conclude(r, outcome)
 			t.record(r, ledger.Entry{Kind: ledger.Resolution, Outcome: outcome, Intent: lookup.Intent}, evidence)
 		}
@@ -121,6 +123,7 @@ func (s *Store) Resolve(id action.ID, outcome action.Outcome, by, note string) e
 			r.end(action.Done, "", t.now)
 			t.record(r, ledger.Entry{Kind: ledger.FollowUp, By: by}, words)
 			return nil
+		case state.Waiting() && r.doubts > 0: // for a retry
 		case state != action.Unresolved && state != action.Unfinished:
 			return fmt.Errorf("%s is %s: only an uncertain action, or one that was merely accepted, can be resolved", id, state)
 		}

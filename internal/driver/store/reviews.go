@@ -81,7 +81,7 @@ func (s *Store) answer(id action.ID, kind ledger.Kind, state action.State, by, n
 		case r.doubts > 0:
 			r.end(state, "", t.now)
 		default:
-			r.due = 0
+			r.due, r.code = 0, ""
 		}
 		t.record(r, ledger.Entry{Kind: kind, By: by}, words)
 		return nil

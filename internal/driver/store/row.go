@@ -59,6 +59,7 @@ const (
 	sent                           // one of its attempts may have left
 	landed                         // one took effect, as was learnt while another was under way
 	halted                         // a stop wants its task cancelled
+	lost                           // an attempt ended as uncertain, whatever has been learnt since
 )
 
 func (r *row) is(f flags) bool { return r.flags&f != 0 }
@@ -102,6 +103,12 @@ func (q *session) rows(query string, params ...any) (found []*row) {
 	// Sorted here: an ORDER BY would tempt the planner to scan every action there ever was.
 	slices.SortFunc(found, func(a, b *row) int { return cmp.Compare(a.id, b.id) })
 	return found
+}
+
+// unheard reports whether an open action may have taken effect without its agent
+// knowing, even where the gateway knows. The identical call may be its retry.
+func (r *row) unheard() bool {
+	return r.doubts > 0 || r.state == action.Done || r.state == action.Unfinished && (r.task != "" || r.is(lost))
 }
 
 func (r *row) inQueue() bool {

@@ -122,7 +122,7 @@ func at(t time.Time) instant {
 	if t.IsZero() {
 		return 0
 	}
-	return instant(t.UnixMicro())
+	return instant(max(t.UnixMicro(), 1)) // 1970, a common unset value, must not mean never
 }
 
 func (i instant) time() time.Time {

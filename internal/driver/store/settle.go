@@ -43,6 +43,7 @@ func (t *tx) settle(r *row, answer action.Answer, payloads ...payload) {
 		r.set(sent, true)
 	}
 	if outcome == action.Uncertain {
+		r.set(lost, true)
 		r.doubts++
 	}
 	again := outcome == action.NotSent || outcome == action.Rejected && answer.Transient || outcome == action.Uncertain && r.is(idempotent)
@@ -130,7 +131,7 @@ func (s *Store) Late(permit *Permit, answer action.Answer) error {
 // conclude gives an action in doubt the outcome that the gateway has learnt.
 // A direct caller has not, so its retry stays held back.
 func (t *tx) conclude(r *row, outcome action.Outcome) {
-	unheard := r.proposal == 0 && outcome == action.Applied && (r.state == action.Unresolved || r.task != "")
+	unheard := r.proposal == 0 && outcome == action.Applied && r.call != nil && r.unheard()
 	call := r.call
 	r.doubts, r.task = 0, ""
 	if r.end(action.State(outcome), "", t.now); unheard {

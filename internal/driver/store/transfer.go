@@ -111,9 +111,9 @@ func (s *Store) Offers(ctx context.Context, successor mandate.ID) (offers []Offe
 }
 
 // Accept moves an offer's work to its successor, and returns the new action for
-// each old one. What has run or run out since the offer stays behind. Each new
-// action keeps its idempotency keys, and takes the whole path under its new
-// mandate. After an error, calling again moves the rest.
+// each old one. What has run or run out since the offer stays behind, as does what
+// might repeat an effect. Each new action keeps its idempotency keys, and takes the
+// whole path under its new mandate. After an error, calling again moves the rest.
 func (s *Store) Accept(ctx context.Context, id string, successor mandate.ID) (moved map[action.ID]action.ID, err error) {
 	offers, err := s.Offers(ctx, successor)
 	if err != nil {
@@ -165,9 +165,12 @@ func (t *tx) transfer(old *row, successor *mandate.Mandate, offer string) {
 	if err != nil {
 		return
 	}
+	fingerprint := action.NewFingerprint(old.tool, values)
+	if t.mightRepeat(old, fingerprint, successor.ID) {
+		return
+	}
 	next := &row{
-		id: action.NewID(t.now, mathrand.Uint64()), mandate: successor.ID, tool: old.tool,
-		call:      callID(successor, action.NewFingerprint(old.tool, values)),
+		id: action.NewID(t.now, mathrand.Uint64()), mandate: successor.ID, tool: old.tool, call: callID(successor, fingerprint),
 		notBefore: old.notBefore, deadline: old.deadline, tries: old.tries, key: old.key,
 	}
 	if next.key == "" {
@@ -178,8 +181,21 @@ func (t *tx) transfer(old *row, successor *mandate.Mandate, offer string) {
 	t.record(old, ledger.Entry{Kind: ledger.Transfer, ID: offer, Successor: successor.ID, Related: next.id})
 	t.enqueue(next, old.id, seal(ledger.Args, arguments))
 	t.exec(`INSERT INTO idempotency_keys (mandate, key, action, fingerprint)
-		SELECT $2, key, $3, fingerprint FROM idempotency_keys WHERE action = $1 ON CONFLICT DO NOTHING`,
+		SELECT $2, key, $3, fingerprint FROM idempotency_keys WHERE action = $1`,
 		string(old.id), string(successor.ID), string(next.id))
+}
+
+// mightRepeat reports whether an action could do again, under a successor, what
+// only its own tree holds it back from, or what the successor has asked for itself.
+func (t *tx) mightRepeat(old *row, fingerprint action.Fingerprint, successor mandate.ID) bool {
+	for _, r := range t.rows(selectIdentical, callID(t.mandate(old.mandate), fingerprint)) {
+		if t.refresh(r); r.call != nil && (r.unheard() || r.state == action.Started || r.state == action.Declined) {
+			return true
+		}
+	}
+	var used bool
+	return t.row(`SELECT TRUE FROM idempotency_keys WHERE mandate = $2 AND key IN (SELECT key FROM idempotency_keys WHERE action = $1)`,
+		args{string(old.id), string(successor)}, &used)
 }
 
 func newID(prefix string) string { return prefix + strings.ToLower(rand.Text()[:16]) }

@@ -55,7 +55,8 @@ func (b *Broker) attempt(ctx context.Context, p *proposal, permit *store.Permit,
 	if answer.Problem != "" {
 		b.config.Log.Warn("a call failed", "action", permit.Action, "tool", p.Tool, "outcome", answer.Outcome, "problem", b.secrets.hideText(answer.Problem))
 	}
-	if answer.Outcome == action.Uncertain { // its error is quoted in the gateway's own words
+	// These are in the gateway's own words. An MCP server's result passes untouched.
+	if answer.Outcome == action.Uncertain || p.target.IsOperation() {
 		return b.secrets.hide(answer)
 	}
 	return answer

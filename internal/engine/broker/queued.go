@@ -56,13 +56,15 @@ func (b *Broker) Enqueue(o Order) (action.ID, *action.Refusal, error) {
 	}
 
 	detail := ""
-	switch args, err := strictjson.ParseObject(order.Args); {
+	args, err := strictjson.ParseObject(order.Args)
+	if err == nil { // even if it is refused now, it may repeat one that was not
+		order.Fingerprint = action.NewFingerprint(o.Tool, args)
+	}
+	switch {
 	case !o.Mandate.Tools.Match(o.Tool) || !b.couldPass(o.Tool):
 		order.Code = action.Denied
 	case err != nil:
 		order.Code, detail = action.InvalidArguments, err.Error()
-	default:
-		order.Fingerprint = action.NewFingerprint(o.Tool, args)
 	}
 	ruling, err := b.config.Store.Enqueue(order)
 	if err != nil || ruling.Code == "" {
@@ -85,6 +87,8 @@ func checkOrder(given Order, o store.Order, now time.Time) error {
 		return fmt.Errorf("an idempotency key has at most %d bytes", MaxKey)
 	case !o.Deadline.After(given.At):
 		return errors.New("the deadline must be later than the time to start")
+	case !o.Mandate.Expires.IsZero() && !given.At.Before(o.Mandate.Expires):
+		return fmt.Errorf("the time to start must be before the mandate expires, at %s", o.Mandate.Expires.UTC().Format(time.RFC3339))
 	case o.NotBefore.Sub(now) > MaxLifetime || given.Deadline.Sub(now) > MaxLifetime:
 		return errors.New("the time to start and the deadline must be within a year")
 	}

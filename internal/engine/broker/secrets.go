@@ -63,9 +63,14 @@ func spellings(text string) *regexp.Regexp {
 	return regexp.MustCompile(pattern.String())
 }
 
-// hide returns the answer as it may be stored. The agent gets the original.
+// hide returns the answer without the secrets in it.
 func (s secrets) hide(a action.Answer) action.Answer {
+	had := a.Result != nil
 	a.Result, a.Error, a.Problem = s.hideJSON(a.Result), s.hideJSON(a.Error), s.hideText(a.Problem)
+	if had && a.Result == nil {
+		const withheld = `{"content":[{"type":"text","text":"The outcome is %s. The result is withheld, as it holds one of the gateway's secrets."}],"isError":%t}`
+		a.Result = fmt.Appendf(nil, withheld, a.Outcome, a.Outcome == action.Rejected)
+	}
 	return a
 }
 

@@ -1,8 +1,10 @@
 package broker
 
 import (
+	"strings"
 	"testing"
 
+	"github.com/proviso-gate/proviso/internal/core/action"
 	"github.com/proviso-gate/proviso/internal/core/fact"
 )
 
@@ -20,6 +22,11 @@ func TestSecretsAreHiddenInEverySpelling(t *testing.T) {
 		if got := s.hideJSON([]byte(given)); string(got) != want {
 			t.Errorf("%s became %s, want %s", given, got, want)
 		}
+	}
+
+	number := newSecrets([]string{"12345678"}).hide(action.Answer{Outcome: action.Applied, Result: []byte(`{"account":12345678}`)}).Result
+	if !number.IsValid() || strings.Contains(string(number), "1234") || !strings.Contains(string(number), `"isError":false`) {
+		t.Errorf("a result with a secret outside any string became %s", number)
 	}
 
 	got := s.hideFacts([]fact.Observation{{Values: []byte(`{"status":"bad KEY/abc&déf"}`)}, {Problem: `status cannot be "KEY/abc&déf"`}, {Values: []byte(`{}`)}})

@@ -109,9 +109,9 @@ CREATE TABLE actions (
 ) WITHOUT ROWID;
 CREATE INDEX actions_open ON actions (expires, process, mandate) WHERE call IS NOT NULL;
 CREATE INDEX actions_due ON actions (due) WHERE due <> 0;
--- Without queued work that waits, which may be long and bears on no other call.
-CREATE INDEX actions_by_call ON actions (call, process, request, state)
-    WHERE call IS NOT NULL AND (proposal = 0 OR state NOT IN ('queued', 'pending', 'approved'));
+-- Without queued work that waits in no doubt, which may be long and bears on no other call.
+CREATE INDEX actions_by_call ON actions (call, process, request, doubts, state)
+    WHERE call IS NOT NULL AND (proposal = 0 OR doubts > 0 OR state NOT IN ('queued', 'pending', 'approved'));
 
 CREATE TABLE idempotency_keys (
     mandate     TEXT NOT NULL,
