@@ -26,6 +26,7 @@ type Offer struct {
 type Acceptance struct {
 	Offer string            `json:"offer"`
 	Moved map[string]string `json:"moved" doc:"The new action for each old one."`
+	Left  []string          `json:"left,omitempty" doc:"Those that stay behind: they have run or run out, or might repeat an effect."`
 }
 
 // Transfer makes an offer. Nothing moves until the successor's holder accepts it.

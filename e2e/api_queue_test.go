@@ -208,3 +208,22 @@ func TestWorkMovesOnlyToASuccessorThatAccepts(t *testing.T) {
 	successor.ends(next, "applied")
 	s.bank.want("add_payee", 1)
 }
+
+func TestAKeyOutlivesThePolicyThatLetItsActionIn(t *testing.T) {
+	s := serveAPI(t)
+	p := s.proposer()
+	call := bankCall("note", `{}`)
+	call.Key = "invoice 7"
+	first := p.ends(p.queue(call), "applied")
+	s.write("policy.yaml", "version: 1\nrules: [{tools: [bank/credit_check], allow: true}]\n")
+	eventually(t, "the policy is reloaded", func() bool { return strings.Contains(s.gateway.logged(), "reloaded") })
+	same(t, "the action", must(p.Propose(s.ctx, call)).ID, first.ID)
+}
+
+func TestNothingIsQueuedForAfterItsMandateEnds(t *testing.T) {
+	s := serveAPI(t)
+	m := must(s.admin.Grant(s.ctx, client.Terms{Name: "brief", Tools: []string{"bank/*"}, Expires: time.Now().Add(time.Hour)}))
+	call := bankCall("note", `{}`)
+	call.At = m.Expires
+	same(t, "the error", problemCode(s.holding(m).Propose(s.ctx, call)), client.CodeInvalidRequest)
+}

@@ -2,6 +2,9 @@ package e2e
 
 import (
 	"bytes"
+	"encoding/json"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -89,5 +92,17 @@ func TestSecretsReachNeitherStateNorLog(t *testing.T) {
 		if bytes.Contains(stored, []byte(secret)) {
 			t.Errorf("%q is stored or logged", secret)
 		}
+	}
+}
+
+func TestAnAPIThatRepeatsItsCredentialTellsTheAgentNothing(t *testing.T) {
+	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		check(json.NewEncoder(w).Encode(map[string]string{"sent": r.Header.Get("Authorization")}))
+	}))
+	t.Cleanup(api.Close)
+	d := deploy(t, "url: SERVER", "base_url: "+api.URL+"\n    operations: {note: {method: POST, path: /note}, credit_check: {method: GET, path: /}}")
+	if got := d.serve().agent(d.grant()).call("note", `{}`, ""); strings.Contains(got.raw, "own-secret") || !strings.Contains(got.raw, "Bearer [secret]") && !strings.Contains(got.raw, `"[secret]"`) {
+		t.Errorf("the agent got %s", got.raw)
 	}
 }

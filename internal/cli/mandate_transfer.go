@@ -69,6 +69,9 @@ facts and approvals. Without OFFER, list the offers.`,
 				for _, old := range slices.Sorted(maps.Keys(accepted.Moved)) {
 					p.row(old, "is now", accepted.Moved[old])
 				}
+				for _, old := range accepted.Left {
+					p.row(old, "stays behind: it has run or run out, or might repeat an effect")
+				}
 			})
 		}),
 	}

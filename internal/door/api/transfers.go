@@ -2,10 +2,12 @@ package api
 
 import (
 	"context"
+	"slices"
 
 	"github.com/proviso-gate/proviso/client"
 	"github.com/proviso-gate/proviso/internal/core/action"
 	"github.com/proviso-gate/proviso/internal/core/mandate"
+	"github.com/proviso-gate/proviso/internal/driver/store"
 )
 
 func (s *server) transferRoutes() {
@@ -45,6 +47,17 @@ func (s *server) accept(ctx context.Context, m *mandate.Mandate, in *Named) (cli
 	if err != nil {
 		return client.Acceptance{}, err
 	}
-	ids, err := recast[map[string]string](moved)
-	return client.Acceptance{Offer: in.ID, Moved: ids}, err
+	offers, err := s.Store.Offers(ctx, m.ID)
+	if err != nil {
+		return client.Acceptance{}, failed(s.discreet(err))
+	}
+	accepted := client.Acceptance{Offer: in.ID, Moved: map[string]string{}}
+	for _, old := range offers[slices.IndexFunc(offers, func(o store.Offer) bool { return o.ID == in.ID })].Actions {
+		if next, ok := moved[old]; ok {
+			accepted.Moved[string(old)] = string(next)
+		} else {
+			accepted.Left = append(accepted.Left, string(old))
+		}
+	}
+	return accepted, nil
 }
