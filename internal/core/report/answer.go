@@ -50,12 +50,23 @@ type Listed struct {
 }
 
 const (
-	stateActive  = "active"
-	stateGone    = "gone"
-	stateUnknown = "unknown"
+	stateActive   = "active"
+	stateFinished = "finished"
+	stateGone     = "gone"
+	stateUnknown  = "unknown"
 )
 
-var states = []string{stateActive, "cancelled", "finished", stateGone, stateUnknown}
+var states = []string{stateActive, "cancelled", stateFinished, stateGone, stateUnknown}
+
+func (l Listed) open() bool { return l.State == stateActive || l.State == stateUnknown }
+
+const wholeNumber = "a whole number from 0 to 2^53-1, written without a point, an exponent or quotes"
+
+// shapes is what each key of an answer takes.
+var shapes = map[string]string{
+	"complete": "true or false", "items": "a list", "id": "a string", "state": "a string", "note": "a string",
+	"barrier": wholeNumber, "through": wholeNumber,
+}
 
 func (a Answer) whole() bool { return a.Complete != nil && *a.Complete }
 
@@ -64,10 +75,13 @@ func (a Answer) whole() bool { return a.Complete != nil && *a.Complete }
 func ParseAnswer(raw []byte, from Source) (Answer, error) {
 	a := Answer{raw: raw}
 	err := json.Unmarshal(bytes.TrimPrefix(raw, []byte("\uFEFF")), &a, json.RejectUnknownMembers(true))
-	_, misshapen := errors.AsType[*json.SemanticError](err)
+	wrong, misshapen := errors.AsType[*json.SemanticError](err)
 	switch barrier := from.Contract.Type == closure.MonotonicBarrier; {
 	case len(bytes.TrimSpace(raw)) == 0:
 		return Answer{}, errors.New(`its answer is empty; with nothing to list, it is {"complete": true, "items": []}`)
+	case misshapen && !errors.Is(err, json.ErrUnknownName) && shapes[wrong.JSONPointer.LastToken()] != "":
+		key := wrong.JSONPointer.LastToken()
+		return Answer{}, fmt.Errorf("%q in its answer must be %s", key, shapes[key])
 	case misshapen:
 		return Answer{}, errors.New("its answer has an unknown key or a value of the wrong type; the keys are complete, items (each with id, state, note), barrier and through")
 	case err != nil:

@@ -28,6 +28,9 @@ type Fold struct {
 	items   map[action.ID]*item
 	earlier []*item // those that ended before the cut, oldest first
 	actions int
+
+	past       Past
+	unanswered map[string][]*node // by source: the mandates for which its last answer was not good
 }
 
 // node is a mandate in the stopped tree, or above it.
@@ -55,11 +58,12 @@ func NewFold(checkpoint ledger.Checkpoint, id mandate.ID, entry int64) *Fold {
 	return &Fold{
 		r:     Report{Version: Version, Mandate: id, Entry: entry},
 		proof: evidence.NewProof(checkpoint), nodes: map[mandate.ID]*node{}, items: map[action.ID]*item{},
+		past: Past{}, unanswered: map[string][]*node{},
 	}
 }
 
-// Quotes reports whether the report uses the payloads of the next entry: its
-// scans, and operators' notes, but never what an agent or a server wrote.
+// Quotes reports whether the report uses the payloads of the next entry: the
+// tree's scans, and operators' notes, but never what an agent or a server wrote.
 func (f *Fold) Quotes(e *ledger.Entry) bool {
 	n := f.nodes[e.Mandate]
 	switch e.Kind {
@@ -70,7 +74,7 @@ func (f *Fold) Quotes(e *ledger.Entry) bool {
 	case ledger.Resolution, ledger.FollowUp:
 		return n != nil && n.inside && e.By != ""
 	default:
-		return e.Index == f.r.Entry
+		return e.Index == f.r.Entry || e.Kind == ledger.Report && n != nil && n.inside
 	}
 }
 
@@ -105,6 +109,12 @@ func (f *Fold) Add(line evidence.Line) error {
 	case e.Kind == ledger.Incident && n == f.top:
 		f.r.Requests = append(f.r.Requests, event)
 		f.r.Owner, f.r.NextReview = cmp.Or(e.Owner, f.r.Owner, e.By), cmp.Or(e.Due, f.r.NextReview)
+	case e.Kind == ledger.Report && n.inside:
+		run, err := ReadRun(line.Payloads)
+		if err != nil {
+			return fmt.Errorf("entry %d, an earlier report: %w", e.Index, err)
+		}
+		f.recall(n, run)
 	case n.inside:
 		f.act(n, e, event)
 	}
@@ -188,6 +198,7 @@ func (f *Fold) end(e *ledger.Entry, payloads []ledger.Payload) error {
 			return evidence.Flaw("%s read the ledger at %d entries, which is not between the cut and the report", ScanID(i), scan.Size)
 		}
 	}
+	run.Past = f.past
 	f.run, f.r.Incident, f.r.Audit.Root = run, e.ID, f.proof.Reached().Root
 	f.r.Window.From, f.r.Window.To = f.r.Cut.Time, e.Time
 	return nil

@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/proviso-gate/proviso/internal/core/action"
@@ -80,10 +81,12 @@ func (f *Fold) judge(bundle []byte) {
 		r.gap("audit", "", "The ledger fails its audit: %s. No later run can mend that.", r.Audit.Problem)
 	}
 	f.itemGaps()
-	blind := false
+	excluded, blind := f.pastGaps()
 	for i := range r.Sources {
 		blind = f.sourceGaps(i) || blind
 	}
+	f.past.Add(f.run)
+	r.Outside = f.past.outside()
 	result, err := closure.Verify(bundle)
 	switch {
 	case err != nil:
@@ -105,7 +108,11 @@ func (f *Fold) judge(bundle []byte) {
 	default:
 		r.Status = Undecided
 	}
-	for _, it := range r.Items { // these stay on record, but somebody answers for them
+	// The rest stay on record, but somebody answers for them.
+	for _, g := range excluded {
+		r.gap(g.Kind, g.Owner, "%s", g.Text)
+	}
+	for _, it := range r.Items {
 		if it.Conflict != 0 && !it.contradicted() {
 			r.gap("contradiction", it.FollowUps[len(it.FollowUps)-1].Owner, "Entry %d contradicts an earlier outcome of %s. It has been followed up.", it.Conflict, it.Action)
 		}
@@ -121,7 +128,7 @@ func (f *Fold) itemGaps() {
 		r.gap("unknown", "", "%s may or may not have taken effect. Check with the server, then record what you find with `proviso action resolve`.", count(n, "action", "actions"))
 	}
 	if f.run.Unfollowed != "" && r.StillUncertain > 0 {
-		r.gap("unfollowed", "", "No gateway was running and none could be started, so no server was asked what became of its work: %s.", f.run.Unfollowed)
+		r.gap("unfollowed", "", "No gateway was running, so no server was asked what became of its work: %s.", f.run.Unfollowed)
 	}
 	for _, it := range r.Items {
 		if it.contradicted() {
@@ -130,24 +137,15 @@ func (f *Fold) itemGaps() {
 	}
 }
 
-// sourceGaps also lists what the source holds. It reports whether the source failed.
+// sourceGaps reports whether the source failed.
 func (f *Fold) sourceGaps(i int) (failed bool) {
 	r, s, n := &f.r, f.run.Sources[i], len(f.run.Scans)
 	gap := func(format string, args ...any) {
 		r.gap("source", s.Owner, "The source %s %s.", s.Name, fmt.Sprintf(format, args...))
 	}
-	for scan := n - 1; scan >= n-2 && !failed; scan-- {
+	if failure := f.run.failure(i); failure != "" {
 		failed = true
-		switch reading := f.run.Scans[scan].Readings[i]; {
-		case reading.Problem != "":
-			gap("failed in %s: %s", ScanID(scan), reading.Problem)
-		case !reading.Answer.whole():
-			gap("says that its answer in %s is not complete", ScanID(scan))
-		case s.Contract.Type == closure.MonotonicBarrier && *reading.Answer.Through < *reading.Answer.Barrier:
-			gap("had not read up to its barrier in %s", ScanID(scan))
-		default:
-			failed = false
-		}
+		gap("%s", failure)
 	}
 	if s.Contract.Type == closure.Unbounded {
 		gap("declares neither a lag nor a barrier, so work may appear in it at any time")
@@ -155,7 +153,6 @@ func (f *Fold) sourceGaps(i int) (failed bool) {
 	byState := map[string]int{}
 	for _, item := range f.run.Listed(i, n) {
 		byState[item.State]++
-		r.Outside = append(r.Outside, Outside{s.Name, item})
 	}
 	if byState[stateActive] > 0 {
 		gap("has %s, to be ended there", count(byState[stateActive], "active item", "active items"))
@@ -198,6 +195,21 @@ func (r *Report) statement() string {
 	}
 	if n := r.Counts[Attested]; n > 0 {
 		say("%s on a person's statement alone.", count(n, "outcome rests", "outcomes rest"))
+	}
+	since := map[string]int{}
+	for _, o := range r.Outside {
+		if o.WasActive {
+			since[o.State]++
+		}
+	}
+	if n := since[stateFinished]; n > 0 {
+		say("%s since finished, by the source's word.", count(n, "outside item was active after the cut and has", "outside items were active after the cut and have"))
+	}
+	if n := since[stateGone]; n > 0 {
+		say("%s now gone, by the source's word, and may have acted.", count(n, "outside item was active after the cut and is", "outside items were active after the cut and are"))
+	}
+	if slices.ContainsFunc(r.Gaps, func(g Gap) bool { return g.Kind == gapExcluded }) {
+		say("An exclusion puts out of scope what a source left in doubt in an earlier run.")
 	}
 	if r.Observed > 0 {
 		say("%s made in observe mode, where no rule holds a call back.", count(r.Observed, "attempt was", "attempts were"))

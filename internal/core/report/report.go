@@ -150,10 +150,11 @@ type FollowUp struct {
 	Reversal action.ID `json:"reversal,omitzero"`
 }
 
-// Outside is something that a declared source listed, in its own words.
+// Outside is something that a source has listed, in its own words.
 type Outside struct {
 	Source string `json:"source"`
 	Listed
+	WasActive bool `json:"active_after_cut,omitzero"` // in any scan of this or an earlier run
 }
 
 // Gap is something that the report cannot vouch for.

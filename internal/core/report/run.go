@@ -27,8 +27,8 @@ type Run struct {
 	Exclusions []string  `json:"exclusions"`
 	Processes  []Process `json:"processes"`
 	Scans      []Scan    `json:"scans"`
-	// Carried is what each source still owed an answer for when the last run ended.
-	Carried map[string][]string `json:"carried,omitempty"`
+	// Past is not kept, since the entries before the run's own give it.
+	Past Past `json:"-"`
 }
 
 // Source is an outside queue or scheduler.
@@ -128,7 +128,7 @@ func find(payloads []ledger.Payload, name ledger.PayloadName) []byte {
 // is unknown: an earlier answer is never copied.
 func (r *Run) Listed(source, n int) []Listed {
 	known := map[string]Listed{}
-	for _, id := range r.Carried[r.Sources[source].Name] {
+	for _, id := range r.Past.owed(r.Sources[source].Name) {
 		known[id] = Listed{ID: id, State: stateUnknown}
 	}
 	for i, scan := range r.Scans[:n] {
@@ -146,17 +146,29 @@ func (r *Run) Listed(source, n int) []Listed {
 	return listed
 }
 
-// Owed returns what the next run has to carry.
-func (r *Run) Owed() map[string][]string {
-	owed := map[string][]string{}
-	for i, source := range r.Sources {
-		for _, item := range r.Listed(i, len(r.Scans)) {
-			if item.State == stateActive || item.State == stateUnknown {
-				owed[source.Name] = append(owed[source.Name], item.ID)
-			}
+// failure says why a source's last two answers cannot be relied on, if they cannot.
+func (r *Run) failure(source int) string {
+	for scan := len(r.Scans) - 1; scan >= len(r.Scans)-2; scan-- {
+		switch reading := r.Scans[scan].Readings[source]; {
+		case reading.Problem != "":
+			return fmt.Sprintf("failed in %s: %s", ScanID(scan), reading.Problem)
+		case !reading.Answer.whole():
+			return fmt.Sprintf("says that its answer in %s is not complete", ScanID(scan))
+		case r.Sources[source].Contract.Type == closure.MonotonicBarrier && *reading.Answer.Through < *reading.Answer.Barrier:
+			return "had not read up to its barrier in " + ScanID(scan)
 		}
 	}
-	return owed
+	return ""
+}
+
+// barriers returns those that a source gave, if it is declared with one.
+func (r *Run) barriers(source int) (barriers []int64) {
+	for _, scan := range r.Scans {
+		if reading := scan.Readings[source]; reading.Problem == "" && r.Sources[source].Contract.Type == closure.MonotonicBarrier {
+			barriers = append(barriers, *reading.Answer.Barrier)
+		}
+	}
+	return barriers
 }
 
 // Steady reports whether the last two scans got the same from every source.

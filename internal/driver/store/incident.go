@@ -21,11 +21,14 @@ type StopRequest struct {
 	NextReview time.Time
 }
 
+// Check finds what [Store.Incident] would refuse in the request itself.
+func (r StopRequest) Check() error { return checkOwner(r.Owner) }
+
 // Incident records a request to stop a revoked mandate, and returns the ID that
 // all such requests share. Running gateways then cancel what they can under it,
 // and ask again about every action in doubt.
 func (s *Store) Incident(request StopRequest) (id string, err error) {
-	if err := checkOwner(request.Owner); err != nil {
+	if err := request.Check(); err != nil {
 		return "", err
 	}
 	words := sealNote(request.Note)

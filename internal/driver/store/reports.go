@@ -31,6 +31,30 @@ func (s *Store) LastReport(ctx context.Context, id mandate.ID) (entry int64, err
 	return entry, err
 }
 
+// Reports returns the entries of all reports on a mandate and its descendants, oldest first.
+func (s *Store) Reports(ctx context.Context, id mandate.ID) (entries []int64, err error) {
+	reported := map[mandate.ID]bool{}
+	var from, to int64
+	err = s.read(ctx, func(q *session) error {
+		var each mandate.ID
+		var last int64
+		q.row(`SELECT entry FROM mandates WHERE id = $1`, args{string(id)}, &from)
+		q.each(subtree+`SELECT mandate, report FROM incidents JOIN subtree ON mandate = subtree.id`, args{string(id)}, []any{&each, &last},
+			func() { reported[each], to = true, max(to, last) })
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	found, err := s.entries(ctx, `SELECT idx, entry FROM ledger WHERE idx BETWEEN $1 AND $2 AND entry LIKE '%"kind":"report"%' ORDER BY idx`, from, to)
+	for _, e := range found {
+		if e.Kind == ledger.Report && reported[e.Mandate] {
+			entries = append(entries, e.Index)
+		}
+	}
+	return entries, err
+}
+
 // Grants returns the entries that granted a mandate's root, each ancestor, and itself.
 func (s *Store) Grants(ctx context.Context, id mandate.ID) (entries []int64, err error) {
 	err = s.read(ctx, func(q *session) error {

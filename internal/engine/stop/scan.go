@@ -75,20 +75,24 @@ func (r *run) scanOnce(ctx context.Context, sources []source.Source, question re
 	return open, ctx.Err()
 }
 
-// carry takes over what the incident's last run left open in its sources, so
-// that nothing drops out of the account just by vanishing.
+// carry finds what the sources are to be asked about again. The report works
+// that out anew, so it also counts a run that ends in the meantime.
 func (r *run) carry(ctx context.Context) error {
-	entry, err := r.Store.LastReport(ctx, r.id)
-	if err != nil || entry == 0 {
-		return err
-	}
-	payloads, err := r.Store.SaltedPayloads(ctx, entry)
+	entries, err := r.Store.Reports(ctx, r.id)
 	if err != nil {
 		return err
 	}
-	last, err := report.ReadRun(payloads)
-	if err == nil {
-		r.Carried = last.Owed()
+	r.Past = report.Past{}
+	for _, entry := range entries {
+		payloads, err := r.Store.SaltedPayloads(ctx, entry)
+		if err != nil {
+			return err
+		}
+		earlier, err := report.ReadRun(payloads)
+		if err != nil {
+			return damaged(err)
+		}
+		r.Past.Add(earlier)
 	}
-	return err
+	return nil
 }

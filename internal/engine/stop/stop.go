@@ -102,7 +102,7 @@ func (r *run) windDown(ctx context.Context, request store.StopRequest, wait time
 // gateways do the cancelling and asking, having seen the incident.
 func (r *run) wait(ctx context.Context, limit time.Duration) error {
 	start, follow := time.Now(), r.Follow
-	for time.Since(start) < limit {
+	for {
 		open, err := r.open(ctx)
 		if err != nil {
 			return err
@@ -114,22 +114,27 @@ func (r *run) wait(ctx context.Context, limit time.Duration) error {
 		awaited := slices.ContainsFunc(open, func(a store.Action) bool { return a.Awaited })
 		running := slices.ContainsFunc(processes, func(p store.Process) bool { return p.Alive })
 		lagging := slices.ContainsFunc(processes, func(p store.Process) bool { return p.Alive && p.Enforced < r.cut })
-		switch {
-		case awaited && !running && follow != nil:
+		switch over := time.Since(start) >= limit; {
+		case awaited && !running && follow == nil:
+			r.Unfollowed = "start one, and run the stop again"
+			return nil
+		case awaited && !running && over:
+			r.Unfollowed = "the stop had no time to start one, so run it again with a longer wait"
+			return nil
+		case awaited && !running:
 			stop, err := follow(ctx)
 			if follow = nil; err != nil {
-				r.Unfollowed = strings.ToValidUTF8(err.Error(), "\uFFFD")
+				r.Unfollowed = "none could be started: " + strings.ToValidUTF8(err.Error(), "\uFFFD")
 				return nil
 			}
 			defer stop()
-		case !running, !awaited && (!lagging || time.Since(start) > notice):
+		case over, !running, !awaited && (!lagging || time.Since(start) > notice):
 			return nil
 		}
 		if err := sleep(ctx, lookEvery+time.Duration(len(open))*time.Millisecond/10); err != nil {
 			return err
 		}
 	}
-	return nil
 }
 
 // open first has the ledger record what a dead process left.
