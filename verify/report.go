@@ -20,18 +20,25 @@ import (
 // again from those, so it takes none of their claims on trust.
 func Report(folder fs.FS, keys ...string) (Result, error) {
 	return check(keys, func(trusted []ledger.PublicKey) (Result, error) {
-		manifest, signer, err := signedFiles(folder, trusted)
+		own, names, err := list(folder)
+		if err != nil {
+			return Result{}, err
+		}
+		manifest, signer, err := signedFiles(own, names, trusted)
+		if zipped(folder) && damaged(err) {
+			err = evidence.Flaw("the archive was changed or damaged: %v", err)
+		}
 		if err != nil {
 			return Result{}, err
 		}
 		var r *report.Report
 		var result Result
-		err = read(folder, evidence.LedgerFile, func(from io.Reader) error {
+		err = read(own, evidence.LedgerFile, func(from io.Reader) error {
 			lines, err := evidence.NewReader(from, signer)
 			if err != nil {
 				return err
 			}
-			result = Result{Key: signer.String(), Entries: lines.Checkpoint.Size}
+			result = Result{Key: signer.String(), Entries: lines.Checkpoint.Size, Entry: manifest.Entry}
 			r, err = remake(lines, manifest)
 			return err
 		})
@@ -47,23 +54,7 @@ func Report(folder fs.FS, keys ...string) (Result, error) {
 }
 
 // signedFiles checks that the folder holds what its manifest lists, and no more.
-func signedFiles(folder fs.FS, trusted []ledger.PublicKey) (m evidence.Manifest, signer ledger.PublicKey, err error) {
-	var present []string
-	err = fs.WalkDir(folder, ".", func(name string, file fs.DirEntry, err error) error {
-		switch {
-		case err != nil || file.IsDir() || evidence.Litter(file.Name()):
-			return err
-		case !file.Type().IsRegular(): // a pipe or a device might never end
-			return evidence.Flaw("%q is not a plain file", name)
-		case len(present) > 1000:
-			return evidence.Flaw("the folder has more files than any report")
-		}
-		present = append(present, name)
-		return nil
-	})
-	if err != nil {
-		return m, signer, err
-	}
+func signedFiles(folder fs.FS, present []string, trusted []ledger.PublicKey) (m evidence.Manifest, signer ledger.PublicKey, err error) {
 	err = read(folder, evidence.ManifestFile, func(from io.Reader) error {
 		signed, err := io.ReadAll(io.LimitReader(from, evidence.MaxManifest))
 		if err == nil {

@@ -29,6 +29,8 @@ type Result struct {
 	Mandate   string `json:"mandate,omitzero"`
 	Status    string `json:"status,omitzero"`
 	Statement string `json:"statement,omitzero"`
+	// Entry is the report's own. It says nothing of what the ledger learnt later.
+	Entry int64 `json:"entry,omitzero"`
 }
 
 // Export checks that a whole ledger is the one that was signed, that each

@@ -119,7 +119,7 @@ func TestVersion1StaysValid(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if r, err := verify.Report(os.DirFS("testdata/v1"), key.String()); err != nil || r.Status != "unknown" || r.Mandate != "man_a" || r.Entries != 13 {
+	if r, err := verify.Report(os.DirFS("testdata/v1"), key.String()); err != nil || r.Status != "unknown" || r.Mandate != "man_a" || r.Entries != 13 || r.Entry != 12 {
 		t.Errorf("got %+v, %v", r, err)
 	}
 	must(verify.Export(bytes.NewReader(must(os.ReadFile("testdata/v1/ledger.jsonl"))), key.String()))
@@ -178,6 +178,8 @@ func TestOnlyTheCheckersKeyCounts(t *testing.T) {
 	other := must(ledger.NewKey(ed25519.NewKeyFromSeed(bytes.Repeat([]byte{1}, ed25519.SeedSize))))
 	invalid(t, errorOf(verify.Report(files, other.String())), "not signed by the key "+other.Name())
 	invalid(t, errorOf(verify.Export(bytes.NewReader(export(story())), other.String())), "not signed by the key")
+	invalid(t, errorOf(verify.Report(files, other.String())), "proviso ledger key --all")
+	invalid(t, errorOf(verify.Export(bytes.NewReader(export(story())), other.String())), "proviso ledger key --all")
 	for _, keys := range [][]string{nil, {"proviso/x"}} {
 		if _, err := verify.Report(files, keys...); err == nil || errors.Is(err, verify.ErrInvalid) {
 			t.Errorf("%q: got %v", keys, err)

@@ -1,9 +1,13 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/url"
+	"os"
+	"os/signal"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -12,6 +16,7 @@ import (
 	"github.com/proviso-gate/proviso/internal/core/mandate"
 	"github.com/proviso-gate/proviso/internal/core/report"
 	"github.com/proviso-gate/proviso/internal/core/yamlfile"
+	"github.com/proviso-gate/proviso/internal/driver/store"
 	"github.com/proviso-gate/proviso/internal/engine/stop"
 	"github.com/proviso-gate/proviso/internal/gateway"
 )
@@ -33,15 +38,22 @@ what is under way, scan at least twice, and report what became of each action.
 The cut comes first, whatever else is wrong. Running it again continues the
 same incident. Exit status 0 means stopped; 1 means cut, but incomplete or unknown.`,
 		Example:           `  proviso stop man_1a2b --note "pays the wrong people" --out incident/`,
-		Args:              arguments(1, 1),
+		Args:              func(cmd *cobra.Command, args []string) error { return nothingRevoked(arguments(1, 1)(cmd, args)) },
 		ValidArgsFunction: a.completeMandates(),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			id, connected := args[0], false
+			ctx, restore := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+			defer restore()
+			context.AfterFunc(ctx, restore) // so that a second interrupt ends it at once
+			cmd.SetContext(ctx)
 			// Mistakes are told after the cut, which none of them may hold up.
-			mistakes := errors.Join(readWait(wait, &how), readNextReview(nextReview, &how))
+			mistakes := errors.Join(readWait(wait, &how), readOwner(&how), readNextReview(nextReview, &how))
 			err := a.withOperator(func(cmd *cobra.Command, op *client.Operator, _ []string) error {
 				connected = true
 				r, err := op.Stop(cmd.Context(), id, how)
+				if err != nil && ctx.Err() != nil {
+					return interrupted(ctx, op, id)
+				}
 				if _, lost := errors.AsType[*url.Error](err); lost {
 					return fmt.Errorf("%s is NOT known to be revoked: %w", id, err)
 				}
@@ -59,6 +71,7 @@ same incident. Exit status 0 means stopped; 1 means cut, but incomplete or unkno
 			return err
 		},
 	}
+	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return nothingRevoked(usageError(cmd, err)) })
 	flags := cmd.Flags()
 	flags.StringVar(&wait, "wait", defaultWait.String(), "wait at most this `DURATION`, up to 1h, for the outcomes of work under way")
 	flags.StringVar(&out, "out", "", outUsage)
@@ -67,6 +80,23 @@ same incident. Exit status 0 means stopped; 1 means cut, but incomplete or unkno
 	flags.StringVar(&nextReview, "next-review", "", "`WHEN` to look at it again: 2d, 2030-01-31 or 2030-01-31T09:00:00Z")
 	_ = cmd.MarkFlagDirname("out")
 	return cmd
+}
+
+func nothingRevoked(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("nothing was revoked: %w", err)
+}
+
+// interrupted finds out whether a stop had made its cut.
+func interrupted(ctx context.Context, op *client.Operator, id string) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	defer cancel()
+	if m, err := op.Mandate(ctx, id); err == nil && m.Cut != nil {
+		return fmt.Errorf("interrupted: %s is revoked, and that cut stands (ledger entry %d); run the stop again for its report", id, *m.Cut)
+	}
+	return fmt.Errorf("interrupted: %s is NOT known to be revoked, so run the stop again", id)
 }
 
 func (a *app) reportCommand() *cobra.Command {
@@ -81,7 +111,7 @@ func (a *app) reportCommand() *cobra.Command {
 		RunE: a.withOperator(func(cmd *cobra.Command, op *client.Operator, args []string) error {
 			r, err := op.Report(cmd.Context(), args[0], entry)
 			if err == nil {
-				err = a.present(cmd, op, args[0], r, out)
+				err = errors.Join(a.present(cmd, op, args[0], r, out), warnIfOutdated(cmd, op, args[0], r))
 			}
 			if err != nil {
 				return err
@@ -134,6 +164,14 @@ func readWait(text string, how *client.StopRequest) error {
 	return err
 }
 
+func readOwner(how *client.StopRequest) error {
+	if err := (store.StopRequest{Owner: how.Owner}).Check(); err != nil {
+		how.Owner = ""
+		return fmt.Errorf("--owner was passed over: %w", err)
+	}
+	return nil
+}
+
 func readNextReview(text string, how *client.StopRequest) error {
 	if text == "" {
 		return nil
@@ -142,8 +180,12 @@ func readNextReview(text string, how *client.StopRequest) error {
 		how.NextReview = time.Now().Add(d).Truncate(time.Second)
 		return nil
 	}
-	for _, layout := range []string{time.DateOnly, time.RFC3339} {
-		if t, err := time.Parse(layout, text); err == nil && t.Year() >= 2000 && t.Year() < 9999 {
+	// A date has passed once it has ended in every time zone.
+	for layout, lasts := range map[string]time.Duration{time.DateOnly: 36 * time.Hour, time.RFC3339: 0} {
+		if t, err := time.Parse(layout, text); err == nil && t.Year() < 9999 {
+			if time.Since(t) > lasts {
+				return fmt.Errorf("--next-review was passed over: %s is in the past", text)
+			}
 			how.NextReview = t
 			return nil
 		}

@@ -2,7 +2,9 @@ package cli
 
 import (
 	"archive/zip"
+	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -68,8 +70,26 @@ func earlierReport(dir, id string) (files []string, err error) {
 		if _, listed := manifest.Files[name]; string(manifest.Mandate) != id || !listed && name != evidence.ManifestFile {
 			return fmt.Errorf("%s holds %s, which is no part of a report on %s; name a new or empty folder", dir, name, id)
 		}
+		if name != evidence.ManifestFile {
+			if sum, err := hashFile(filepath.Join(dir, name), file); err != nil || sum != manifest.Files[name] {
+				return cmp.Or(err, fmt.Errorf("%s in %s was changed after it was saved, and would be lost; move it out, or name a new folder", name, dir))
+			}
+		}
 		files = append(files, name)
 		return nil
 	})
 	return files, err
+}
+
+func hashFile(name string, entry fs.DirEntry) (sum [sha256.Size]byte, _ error) {
+	if !entry.Type().IsRegular() { // a pipe might never end
+		return sum, fmt.Errorf("%s is not a plain file; move it out, or name a new folder", name)
+	}
+	file, err := os.Open(name)
+	if err != nil {
+		return sum, err
+	}
+	hash := sha256.New()
+	_, err = io.Copy(hash, file)
+	return [sha256.Size]byte(hash.Sum(nil)), errors.Join(err, file.Close())
 }

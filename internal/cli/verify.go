@@ -4,10 +4,12 @@ import (
 	"archive/zip"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -74,6 +76,7 @@ func describeResult(p *page, r verify.Result) {
 		p.line("")
 		paragraph(p, "", r.Statement)
 		p.line("")
+		p.line("It speaks as of entry %d. The signed ledger has %s, %d of them later.", r.Entry, count(r.Entries, "entry", "entries"), r.Entries-r.Entry-1)
 	}
 	p.line("Signed by %s", r.Key)
 }
@@ -86,9 +89,15 @@ func checkEvidence(path string, keys []string) (verify.Result, error) {
 	case info.IsDir():
 		return verify.Report(os.DirFS(path), keys...)
 	case slices.Contains([]string{evidence.ManifestFile, evidence.ReportFile, evidence.PageFile, evidence.BundleFile}, name):
+		if _, err := os.Stat(filepath.Join(filepath.Dir(path), evidence.ManifestFile)); errors.Is(err, fs.ErrNotExist) {
+			return verify.Result{}, fmt.Errorf("%s cannot be checked alone: the whole folder is needed, with its %s, as `proviso report ID --out DIR` saves it", path, evidence.ManifestFile)
+		}
 		return verify.Report(os.DirFS(filepath.Dir(path)), keys...)
 	case strings.EqualFold(filepath.Ext(name), ".zip"):
 		archive, err := zip.OpenReader(path)
+		if _, unread := errors.AsType[syscall.Errno](err); err != nil && !unread {
+			return verify.Result{}, fmt.Errorf("%w: %s is not a whole ZIP archive: %w", verify.ErrInvalid, path, err)
+		}
 		if err != nil {
 			return verify.Result{}, fmt.Errorf("cannot open %s: %w", path, err)
 		}

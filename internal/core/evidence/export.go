@@ -126,14 +126,14 @@ func NewReader(from io.Reader, keys ...ledger.PublicKey) (*Reader, error) {
 	case bytes.IndexByte(text, 0) >= 0 && bytes.IndexByte(text, 0) < 4:
 		return nil, Flaw("it is not in UTF-8, as when PowerShell's > has saved it as UTF-16: export it again with --out FILE")
 	case json.Unmarshal(text, &h) != nil || h.Format != exportFormat:
-		return nil, Flaw("its first line is not that of a ledger's export")
+		return nil, Flaw("its first line is not that of a ledger's export; if it is one file of a report, the whole folder is needed")
 	}
 	if _, r.Signer, err = ledger.OpenExact("checkpoint", []byte(h.Checkpoint), keys...); err == nil {
 		r.Checkpoint, err = r.Signer.Open([]byte(h.Checkpoint))
 	}
 	switch {
 	case err != nil:
-		return nil, Flaw("its checkpoint cannot be trusted: %v", err)
+		return nil, untrusted("its checkpoint", []byte(h.Checkpoint), keys, err)
 	case h.Version > exportVersion:
 		return nil, ErrNewer
 	case !spelt(text, Header([]byte(h.Checkpoint))):

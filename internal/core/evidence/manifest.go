@@ -1,6 +1,7 @@
 package evidence
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -72,10 +73,17 @@ func ParseManifest(text string) (Manifest, error) {
 func OpenManifest(signed []byte, keys ...ledger.PublicKey) (Manifest, ledger.PublicKey, error) {
 	text, signer, err := ledger.OpenExact("manifest", signed, keys...)
 	if err != nil {
-		return Manifest{}, signer, Flaw("%s cannot be trusted: %v", ManifestFile, err)
+		return Manifest{}, signer, untrusted(ManifestFile, signed, keys, err)
 	}
 	m, err := ParseManifest(text)
 	return m, signer, err
+}
+
+func untrusted(what string, signed []byte, keys []ledger.PublicKey, why error) error {
+	if slices.ContainsFunc(keys, func(k ledger.PublicKey) bool { return bytes.Contains(signed, []byte("— "+k.Name()+" ")) }) {
+		return Flaw("%s cannot be trusted: %v", what, why)
+	}
+	return Flaw("%s cannot be trusted: %v; if the key has been rotated, `proviso ledger key --all` prints the older ones too", what, why)
 }
 
 // Litter reports whether a file is one that a desktop leaves in folders.
