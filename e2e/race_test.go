@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/proviso-gate/proviso/client"
+	"github.com/proviso-gate/proviso/internal/core/action"
+	"github.com/proviso-gate/proviso/internal/core/report"
 )
 
 // storm is agents that call, queue, retry and delegate under one mandate, at
@@ -72,8 +74,9 @@ func codeOf(err error) string {
 	return ""
 }
 
-// race revokes a middle mandate during a storm, and then its root.
-func (w *world) race(nodes []*process, revoke func(id string)) {
+// race revokes a middle mandate during a storm, and then its root. Unless it is
+// a control, it returns the report on that.
+func (w *world) race(nodes []*process, revoke func(id string)) (r report.Report) {
 	root := w.grant()
 	middle := &storm{world: w, nodes: nodes, grant: w.grant("--parent", root.ID)}
 	sibling := &storm{world: w, nodes: nodes, grant: w.grant("--parent", root.ID)}
@@ -95,23 +98,33 @@ func (w *world) race(nodes []*process, revoke func(id string)) {
 		eventually(w.t, "every agent has been refused", func() bool { return step.halted.Load() == stormClients })
 	}
 	if w.control != "" {
-		return
+		return r
 	}
+	w.account(root.ID, "30s")
+	r = w.report(root.ID)
+	w.holdAgainstSink(r)
+	return r
+}
 
-	// Whatever was open at the cut is named, and whatever took effect is not called prevented.
-	dispositions := map[string]string{}
-	for _, item := range w.account(root.ID, "30s").Items {
-		dispositions[item.Action] = item.Disposition
-	}
+// holdAgainstSink requires that whatever was open at the cut is named, and that
+// each certain outcome is the one in the sink's log.
+func (w *world) holdAgainstSink(r report.Report) {
+	paid, unnamed := map[action.ID]bool{}, w.openAtCut(string(r.Mandate))
 	for _, e := range w.sink.effects() {
-		if dispositions[e.Key] == "prevented" {
-			w.t.Errorf("%+v is reported as prevented", e)
+		paid[action.ID(e.Key)] = true
+	}
+	applied := 0
+	for _, it := range r.Items {
+		delete(unnamed, it.Action)
+		if !it.Disposition.Open() && paid[it.Action] != (it.State == action.Done) {
+			w.t.Errorf("the report has %+v, and that the sink paid it is %v", it, paid[it.Action])
+		}
+		if it.State == action.Done {
+			applied++
 		}
 	}
-	for id := range w.openAtCut(root.ID) {
-		if dispositions[string(id)] == "" {
-			w.t.Errorf("%s was open at the cut, and is not in the report", id)
-		}
+	if len(unnamed) > 0 || applied == 0 {
+		w.t.Errorf("the report has %d payments, and lacks these that were open at the cut: %v", applied, unnamed)
 	}
 }
 
@@ -135,6 +148,18 @@ func TestRevokingWithWrongClocks(t *testing.T) {
 	w := newWorld(t, "")
 	nodes := []*process{w.node(fault{Clock: time.Hour}), w.node(fault{Clock: -time.Hour}), w.gateway()}
 	for _, clock := range []time.Duration{time.Hour, -time.Hour} {
-		w.race(nodes, func(id string) { w.revoker(fault{Clock: clock}, id).acknowledges(true) })
+		r := w.race(nodes, func(id string) { w.revoker(fault{Clock: clock}, id).acknowledges(true) })
+		since := w.ledger()[r.Cut.Entry : r.Entry+1]
+		latest, skew := since[0].Time, time.Duration(0)
+		for _, e := range since {
+			if skew = max(skew, latest.Sub(e.Time)); e.Time.After(latest) {
+				latest = e.Time
+			}
+		}
+		// A cut that is dated an hour ahead comes before its report all the same.
+		if got := r.Window; got.Skew != skew.Milliseconds() || !got.From.Equal(since[0].Time) || !got.To.Equal(since[len(since)-1].Time) ||
+			clock > 0 && !got.To.Before(got.From) || !r.Audit.Passed {
+			t.Errorf("with the revoker's clock off by %s, the ledger is out of order by %s, and the report has %+v, %+v", clock, skew, got, r.Audit)
+		}
 	}
 }
