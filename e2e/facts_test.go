@@ -215,6 +215,7 @@ func TestAnUncertainPaymentSpendsUntilItsOutcomeIsKnown(t *testing.T) {
 	a.begin(ctx, "pay", payment)
 	receive(t, arrived)
 	hangUp()
+	eventually(t, "the gateway notices", func() bool { return len(d.entries(ledger.Outcome)) == 2 })
 	a.pay("outcome_uncertain")
 	a.lookUp()
 	if r := a.call("pay", another, "fact_missing"); !strings.Contains(r.text, "resolve") {
