@@ -13,6 +13,7 @@ import (
 // runs as a task, job. It counts the messages that it gets, by method.
 type worker struct {
 	obeys bool // it ends the task when asked to
+	agent <-chan reply
 
 	mu     sync.Mutex
 	got    map[string]int
@@ -28,7 +29,7 @@ func atWork(t *testing.T, tool string, obeys bool) (*world, *worker, grant) {
 	w.write("proviso.yaml", fmt.Sprintf("version: 1\nlisten: 127.0.0.1:0\nservers: {bank: {url: %q, timeout: 10m}}\n", server.URL))
 	w.write("policy.yaml", "version: 1\nrules: [{name: all, tools: [bank/*], allow: true}]\n")
 	m := w.grant()
-	w.gateway().agent(m).begin(t.Context(), tool, "{}")
+	s.agent = w.gateway().agent(m).begin(t.Context(), tool, "{}")
 	s.await(t, "tools/call")
 	return w, s, m
 }
@@ -90,6 +91,7 @@ func TestStopCancelsACall(t *testing.T) {
 	w, s, m := atWork(t, "slow", false)
 	w.account(m.ID, "0s")
 	s.await(t, "notifications/cancelled")
+	expect(t, s.agent, "outcome_uncertain") // so it was not the agent's leaving that cancelled it
 	eventually(t, "the call is given up", func() bool { return w.account(m.ID, "0s").Status != "incomplete" })
 	w.stop(m.ID, "0s", "unknown", "unknown")
 }
