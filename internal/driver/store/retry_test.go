@@ -102,10 +102,10 @@ func TestAnUncertainPaymentKeepsSpending(t *testing.T) {
 func TestATransferRepeatsNoEffect(t *testing.T) {
 	w, s, source, _ := inDoubt(t)
 	successor := w.grant(s, "")
-	keyed := func(m *mandate.Mandate) action.ID {
+	keyed := func(m *mandate.Mandate) {
 		o := order(w, m, `{"refund":17}`, 1)
 		o.Key = "refund-17"
-		return must(s.Enqueue(o)).Action
+		must(s.Enqueue(o))
 	}
 	w.enqueue(s, source, `{}`, 5) // the retry of the call in doubt
 	keyed(source)
