@@ -84,6 +84,11 @@ func (h *handler) mirrors(ctx context.Context, m *mandate.Mandate, alias string)
 			return t.Mirrors, nil
 		}
 	}
+	for _, t := range tools {
+		if t.LongName() == alias {
+			return t.Mirrors, nil
+		}
+	}
 	return nil, err
 }
 

@@ -179,3 +179,13 @@ func TestSessionsLeaveNothingBehind(t *testing.T) {
 		t.Errorf("left behind: %v", left)
 	}
 }
+
+func TestHeadersAreCheckedUnderALongNameToo(t *testing.T) {
+	config, _, _ := sdkConfig(t, mcpwire.Legacy)
+	web := serveHTTP(t, newBroker(t, config)) // with no clash, so it is listed as echo
+	call := message("1", mcpwire.CallTool, `{"name":"sdk__echo","arguments":{"zone":"eu"},`+modernMeta+`}`)
+	for zone, want := range map[string]string{"eu": "HTTP 200", "us": "-32020"} {
+		contains(t, do(t.Context(), web, http.MethodPost, call,
+			"Mcp-Protocol-Version: 2026-07-28", "Mcp-Method: tools/call", "Mcp-Name: sdk__echo", "Mcp-Param-Zone: "+zone), want)
+	}
+}

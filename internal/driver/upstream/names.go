@@ -42,12 +42,15 @@ func newCatalog(servers []*server, shown []*Tool) *catalog {
 		}
 	}
 	for _, t := range c.tools { // a client may have learnt the long name from another process
-		if long := qualified(t.server, t.Name.Bare()); !taken[long] {
+		if long := t.LongName(); !taken[long] {
 			c.byAlias[long], taken[long] = t, true
 		}
 	}
 	return c
 }
+
+// LongName is server__tool, which the tool also answers to unless that is another's Alias.
+func (t *Tool) LongName() string { return qualified(t.server, t.Name.Bare()) }
 
 func qualified(srv *server, name string) string { return srv.Name + "__" + name }
 
