@@ -22,7 +22,7 @@ type Offer struct {
 	Accepted  bool     `json:"accepted"`
 }
 
-// Acceptance is the work that moved. What had run or run out stayed behind.
+// Acceptance is what became of an offer's work.
 type Acceptance struct {
 	Offer string            `json:"offer"`
 	Moved map[string]string `json:"moved" doc:"The new action for each old one."`

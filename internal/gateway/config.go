@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/proviso-gate/proviso/internal/core/reconcile"
 	"github.com/proviso-gate/proviso/internal/core/tool"
 	"github.com/proviso-gate/proviso/internal/core/yamlfile"
 )
@@ -35,6 +36,7 @@ type Config struct {
 	servers    []yamlfile.Entry // the enabled ones, with their variables unread
 	idempotent tool.Globs       // of all those
 	operations []tool.Name      // likewise
+	lookups    map[tool.Name]*reconcile.Lookup
 	sources    []yamlfile.Entry
 }
 

@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"errors"
-	"maps"
 	"slices"
 	"strings"
 
@@ -14,21 +13,14 @@ import (
 )
 
 // Lookups returns the declared look-ups, by the tool whose actions they settle.
-// It needs no environment, and compiles them anew each time.
-func (c *Config) Lookups() map[tool.Name]*reconcile.Lookup {
-	r := &configReader{dry: true} // LoadConfig has found no mistake
-	lookups := map[tool.Name]*reconcile.Lookup{}
-	for _, entry := range c.servers {
-		server, _ := c.readServer(r, entry)
-		fields, _ := entry.Value.Fields(serverKeys...)
-		maps.Copy(lookups, readLookups(r, server, fields.Get("settled_by")))
-	}
-	return lookups
-}
+func (c *Config) Lookups() map[tool.Name]*reconcile.Lookup { return c.lookups }
 
-func readLookups(r *configReader, server upstream.Config, n *yamlfile.Node) map[tool.Name]*reconcile.Lookup {
+func (c *Config) readLookups(r *configReader, server upstream.Config, n *yamlfile.Node) {
 	if n == nil {
-		return nil
+		return
+	}
+	if c.lookups == nil {
+		c.lookups = map[tool.Name]*reconcile.Lookup{}
 	}
 	entries, err := n.Entries()
 	r.ok(err)
@@ -36,7 +28,6 @@ func readLookups(r *configReader, server upstream.Config, n *yamlfile.Node) map[
 	for i, entry := range entries {
 		literal(r, &settled[i], entry.Key, func(n *yamlfile.Node) (tool.Name, error) { return readOwnTool(n, server) })
 	}
-	lookups := map[tool.Name]*reconcile.Lookup{}
 	for i, entry := range entries {
 		fields, err := entry.Value.Fields("tool", "args", "applied", "rejected")
 		if !r.ok(err) {
@@ -47,9 +38,8 @@ func readLookups(r *configReader, server upstream.Config, n *yamlfile.Node) map[
 		literal(r, &l.Arguments, fields.Get("args"), expression(reconcile.CompileArguments))
 		literal(r, &l.Applied, need(r, fields, "applied"), expression(reconcile.CompileCondition))
 		literal(r, &l.Rejected, fields.Get("rejected"), expression(reconcile.CompileCondition))
-		lookups[settled[i]] = l
+		c.lookups[settled[i]] = l
 	}
-	return lookups
 }
 
 // readLookupTool refuses a tool that plainly has effects. A look-up runs under

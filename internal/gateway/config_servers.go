@@ -73,7 +73,7 @@ func (c *Config) checkServers(r *configReader, servers *yamlfile.Node) {
 		var disabled bool
 		if setting(r, &disabled, fields.Get("disabled"), (*yamlfile.Node).Bool); !disabled {
 			server, _ := c.readServer(dry, entry)
-			readLookups(dry, server, fields.Get("settled_by"))
+			c.readLookups(dry, server, fields.Get("settled_by"))
 			c.servers, c.idempotent = append(c.servers, entry), append(c.idempotent, server.Idempotent...)
 			for _, op := range server.Operations {
 				c.operations = append(c.operations, tool.Join(entry.Name, op.Name))

@@ -71,6 +71,7 @@ func (rt *runtime) replaceCall(node interpreter.InterpretableV2) (interpreter.In
 		apply = func(args ...Value) Value { return callStock(stock, args) }
 	}
 
+	price := func(args []Value) int { return cost(name, args) }
 	last, isConstant := interpreter.InterpretableConst(nil), false
 	if len(args) > 0 {
 		last, isConstant = args[len(args)-1].(interpreter.InterpretableConst)
@@ -82,6 +83,8 @@ func (rt *runtime) replaceCall(node interpreter.InterpretableV2) (interpreter.In
 		if err != nil {
 			return nil, constantError{last.ID(), err}
 		}
+		size := patternSize(pattern.String())
+		price = func(args []Value) int { return matchCost(args[0], size) }
 		apply = func(args ...Value) Value {
 			if s, ok := args[0].(types.String); ok {
 				return types.Bool(pattern.MatchString(string(s)))
@@ -95,7 +98,7 @@ func (rt *runtime) replaceCall(node interpreter.InterpretableV2) (interpreter.In
 		}
 		return interpreter.NewConstValue(node.ID(), v), nil
 	}
-	return &call{node.ID(), args, apply, name}, nil
+	return &call{node.ID(), args, apply, price}, nil
 }
 
 // callStock calls one of cel-go's own functions as its planner would.
@@ -149,7 +152,7 @@ type call struct {
 	id    int64
 	args  []interpreter.InterpretableV2
 	apply func(args ...Value) Value
-	name  string
+	cost  func(args []Value) int
 }
 
 func (c *call) ID() int64 { return c.id }
@@ -164,7 +167,7 @@ func (c *call) Exec(frame *interpreter.ExecutionFrame) Value {
 			return args[i]
 		}
 	}
-	if !charge(frame, cost(c.name, args)) {
+	if !charge(frame, c.cost(args)) {
 		return errWork()
 	}
 	return c.apply(args...)

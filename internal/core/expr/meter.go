@@ -108,7 +108,8 @@ func cost(function string, args []Value) (steps int) {
 		n, _ := args[0].(types.Int)
 		return int(min(max(n, 0), MaxSteps+1))
 	case overloads.Matches:
-		return matchCost(args[0], args[1])
+		pattern, _ := args[1].(types.String)
+		return matchCost(args[0], patternSize(string(pattern)))
 	case "split":
 		return times(length(args[0]), 4)
 	}
@@ -127,18 +128,21 @@ func cost(function string, args []Value) (steps int) {
 	return steps
 }
 
-// matchCost counts each byte against each instruction of the pattern, which a
-// counted repetition multiplies.
-func matchCost(text, pattern Value) int {
+// matchCost counts each byte against each instruction of a pattern.
+func matchCost(text Value, size int) int {
 	s, _ := text.(types.String)
-	source, _ := pattern.(types.String)
+	return times(1+len(s)/bytesPerStep, size)
+}
+
+// patternSize estimates the instructions, which a counted repetition multiplies.
+func patternSize(source string) int {
 	size := 1 + len(source)
-	if strings.Contains(string(source), "{") && size < MaxSteps/bytesPerStep {
-		if tree, err := syntax.Parse(string(source), syntax.Perl); err == nil {
+	if strings.Contains(source, "{") && size < MaxSteps/bytesPerStep {
+		if tree, err := syntax.Parse(source, syntax.Perl); err == nil {
 			size += unrolled(tree)
 		}
 	}
-	return times(1+len(s)/bytesPerStep, size)
+	return size
 }
 
 func unrolled(re *syntax.Regexp) int {

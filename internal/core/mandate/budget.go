@@ -41,7 +41,7 @@ func (b Budget) check() error {
 		return fmt.Errorf("a budget's limit is a plain number such as 5000 or 99.50, not %.50q", b.Limit)
 	case b.Sum == "" && !b.Max().IsInt():
 		return errors.New("a budget of calls is a whole number")
-	case b.Sum != "" && (!path.MatchString(b.Sum) || !plain(b.Sum)):
+	case b.Sum != "" && (!path.MatchString(b.Sum) || !Plain(b.Sum)):
 		return fmt.Errorf("a budget sums an argument such as amount or order.total, not %.50q", b.Sum)
 	case b.Seconds < 0 || b.Seconds > maxWindow:
 		return errors.New("a budget's window is from a second to ten years")

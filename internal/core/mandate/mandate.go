@@ -125,7 +125,7 @@ func (m *Mandate) narrowBudgets(ancestors Chain) error {
 
 func (t Terms) check(now time.Time) error {
 	switch {
-	case strings.TrimSpace(t.Name) == "" || !plain(t.Name):
+	case strings.TrimSpace(t.Name) == "" || !Plain(t.Name):
 		return fmt.Errorf("a mandate needs a name of 1 to %d bytes, without control characters", MaxText)
 	case len(t.Tools) == 0 || slices.Contains(t.Tools, tool.Glob{}):
 		return errors.New("a mandate needs at least one tool glob, such as bank/*")
@@ -153,13 +153,15 @@ func (t Terms) check(now time.Time) error {
 		}
 	}
 	for key, value := range t.Labels {
-		if key == "" || !plain(key) || !plain(value) {
+		if key == "" || !Plain(key) || !Plain(value) {
 			return fmt.Errorf("a label needs a key, and its key and value may have %d bytes each, without control characters", MaxText)
 		}
 	}
 	return nil
 }
 
-func plain(s string) bool {
+// Plain reports whether a text is fit for a name: UTF-8 of up to [MaxText] bytes,
+// without control characters.
+func Plain(s string) bool {
 	return len(s) <= MaxText && utf8.ValidString(s) && !strings.ContainsFunc(s, unicode.IsControl)
 }

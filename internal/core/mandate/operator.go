@@ -36,7 +36,7 @@ type Operator struct {
 
 // Check reports what is wrong with an operator's name or role.
 func (o Operator) Check() error {
-	if strings.TrimSpace(o.Name) == "" || !plain(o.Name) {
+	if strings.TrimSpace(o.Name) == "" || !Plain(o.Name) {
 		return fmt.Errorf("an operator needs a name of 1 to %d bytes, without control characters", MaxText)
 	}
 	if !slices.Contains(roles, o.Role) {

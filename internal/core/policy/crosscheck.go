@@ -33,12 +33,6 @@ func (p *parser) crossCheck() error {
 			p.warn(d.node.Errorf("no rule needs the fact %s; add it to a rule's needs, or remove it", d.name))
 		}
 	}
-	for _, d := range p.facts {
-		swapped := slices.IndexFunc(d.fields, func(f *field) bool { return f.swaps != nil })
-		if swapped >= 0 && (d.doubt == nil || d.doubt.Faults == 0) {
-			p.warn(d.fields[swapped].node.Errorf("swaps has no effect, so the label is trusted; give %s doubt: {faults: 1}", d.name))
-		}
-	}
 	for _, g := range p.globs() {
 		if err := p.plan(example(g.Glob)).err; err != nil {
 			return at(g.node, err)

@@ -60,6 +60,9 @@ func (p *parser) declare(e yamlfile.Entry) error {
 	if err != nil {
 		return err
 	}
+	if f := d.swapped(); f != nil && (d.doubt == nil || d.doubt.Faults == 0) {
+		p.warn(f.node.Errorf("swaps has no effect, so the label is trusted; give %s doubt: {faults: 1}", d.name))
+	}
 	d.shape = p.shape(d)
 	p.facts = append(p.facts, d)
 	if d.unread() == nil {
@@ -83,6 +86,14 @@ func sources(n *yamlfile.Node) ([]toolGlob, error) {
 	return globs, err
 }
 
+// swapped returns the first field that a fault can change, or nil.
+func (d *declaration) swapped() *field {
+	if i := slices.IndexFunc(d.fields, func(f *field) bool { return f.swaps != nil }); i >= 0 {
+		return d.fields[i]
+	}
+	return nil
+}
+
 func (d *declaration) setMaxAge(n *yamlfile.Node) (err error) {
 	if d.maxAge, err = n.Duration(); err == nil && d.maxAge == 0 {
 		return n.Errorf("nothing is fresh for a max_age of 0; give a time such as 5m, or leave it out for no limit")
@@ -102,7 +113,7 @@ func (p *parser) doubt(d *declaration, n *yamlfile.Node) error {
 		}},
 		option{"drift", into(&d.doubt.Drift, size("drift"))},
 	)
-	if d.doubt.Faults > 0 && !slices.ContainsFunc(d.fields, func(f *field) bool { return f.swaps != nil }) {
+	if d.doubt.Faults > 0 && d.swapped() == nil {
 		p.warn(n.Errorf("faults has no effect, as no label of %s has swaps; add swaps: all to those that may be wrong", d.name))
 	}
 	if d.doubt.Drift > 0 && !slices.ContainsFunc(d.fields, (*field).drifts) {

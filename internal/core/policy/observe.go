@@ -3,7 +3,6 @@ package policy
 import (
 	"errors"
 	"fmt"
-	"strings"
 	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -22,7 +21,7 @@ func (p *Policy) Observe(c *Call, result jsontext.Value) (observations []fact.Ob
 	}
 	a, failure := parseAnswer(result)
 	var scope expr.Scope
-	scope.Result, scope.Text = sync.OnceValues(a.result), sync.OnceValues(a.text)
+	scope.Result, scope.Text = sync.OnceValues(a.Result), sync.OnceValues(a.Text)
 	if failure != nil {
 		scope.Result = func() (any, error) { return nil, failure }
 		scope.Text = scope.Result
@@ -85,58 +84,22 @@ func (d *declaration) read(s *expr.Scope) (jsontext.Value, error) {
 	return values, err
 }
 
-// answer is a CallToolResult that reports success.
-type answer struct {
-	structured any
-	content    []any
-}
-
-func parseAnswer(raw jsontext.Value) (a answer, err error) {
+// parseAnswer reads a CallToolResult that reports success.
+func parseAnswer(raw jsontext.Value) (expr.Answer, error) {
 	if raw == nil {
-		return a, errors.New("the server answered with an error")
+		return nil, errors.New("the server answered with an error")
 	}
 	members, err := strictjson.ParseObject(raw)
 	if err != nil {
-		return a, err
+		return nil, err
 	}
 	for name, v := range members {
 		if strictjson.Fold(name) == "iserror" && v != nil && v != false {
-			return a, errors.New("the tool reported an error")
+			return nil, errors.New("the tool reported an error")
 		}
 	}
-	a.structured = members["structuredContent"]
-	if a.content, _ = members["content"].([]any); a.content == nil && a.structured == nil {
-		return a, errors.New("the result has no content")
+	if content, _ := members["content"].([]any); content == nil && members["structuredContent"] == nil {
+		return nil, errors.New("the result has no content")
 	}
-	return a, nil
-}
-
-// text joins the blocks of text, a line apart.
-func (a answer) text() (any, error) {
-	var texts []string
-	for _, item := range a.content {
-		block, _ := item.(map[string]any)
-		if text, ok := block["text"].(string); ok && block["type"] == "text" {
-			texts = append(texts, text)
-		}
-	}
-	if texts == nil {
-		return nil, errors.New("the result has no text")
-	}
-	return strings.Join(texts, "\n"), nil
-}
-
-func (a answer) result() (any, error) {
-	if a.structured != nil {
-		return a.structured, nil
-	}
-	text, err := a.text()
-	if err != nil {
-		return nil, err
-	}
-	v, err := strictjson.Parse([]byte(text.(string)))
-	if err != nil {
-		return nil, fmt.Errorf("the result has no structured content, and in its text: %w", err)
-	}
-	return v, nil
+	return members, nil
 }

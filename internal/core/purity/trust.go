@@ -117,9 +117,6 @@ func NewTrust(signers ...Signer) (Trust, error) {
 	return t, nil
 }
 
-// Signers returns the signers, by name.
-func (t Trust) Signers() []Signer { return slices.Clone(t.signers) }
-
 // Digest differs between any two sets that differ. A verdict reached under one
 // digest says nothing of another.
 func (t Trust) Digest() [sha256.Size]byte { return t.digest }

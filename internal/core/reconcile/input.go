@@ -2,8 +2,6 @@ package reconcile
 
 import (
 	"encoding/json"
-	"errors"
-	"strings"
 	"sync"
 
 	"github.com/proviso-gate/proviso/internal/core/expr"
@@ -20,39 +18,16 @@ type input struct {
 }
 
 func (in input) scope() *expr.Scope {
-	s := &expr.Scope{Result: sync.OnceValues(in.result), Text: sync.OnceValues(in.text)}
+	s := &expr.Scope{Result: sync.OnceValues(in.result), Text: sync.OnceValues(expr.Answer(in.answer).Text)}
 	s.Reset(&expr.Call{Args: exact(in.args).(map[string]any)})
 	s.Use(layout())
 	s.Values = []expr.Value{expr.FromJSON(in.key), s.NativeToValue(exact(in.accepted)), in.status()} // in the order of carried
 	return s
 }
 
-// result is the structured content, or else the text read as JSON.
 func (in input) result() (any, error) {
-	if structured := in.answer["structuredContent"]; structured != nil {
-		return exact(structured), nil
-	}
-	text, err := in.text()
-	if err != nil {
-		return nil, err
-	}
-	parsed, err := strictjson.Parse([]byte(text.(string)))
-	return exact(parsed), err
-}
-
-// text joins the blocks of text, a line apart.
-func (in input) text() (any, error) {
-	var texts []string
-	content, _ := in.answer["content"].([]any)
-	for _, block := range content {
-		if text, ok := member(block, "text").(string); ok && member(block, "type") == "text" {
-			texts = append(texts, text)
-		}
-	}
-	if texts == nil {
-		return nil, errors.New("the result has no text")
-	}
-	return strings.Join(texts, "\n"), nil
+	result, err := expr.Answer(in.answer).Result()
+	return exact(result), err
 }
 
 func (in input) status() expr.Value {

@@ -63,24 +63,28 @@ func (s *server) viewMandate(ctx context.Context, id mandate.ID) (client.Mandate
 	}
 	view, castErr := recast[client.Mandate](chain[0].Mandate)
 	used, usedErr := s.Store.Used(ctx, &chain[0].Mandate)
-	allFrozen, frozenErr := s.Store.AllFrozen(ctx)
-	if err := errors.Join(castErr, usedErr, frozenErr); err != nil {
+	status, statusErr := s.status(ctx, chain)
+	if err := errors.Join(castErr, usedErr, statusErr); err != nil {
 		return view, err
 	}
 	for i := range view.Budgets {
 		view.Budgets[i].Used = used[i]
 	}
+	view.Status, view.Cut = status, chain.Cut()
+	return view, nil
+}
+
+func (s *server) status(ctx context.Context, chain mandate.Chain) (string, error) {
+	allFrozen, err := s.Store.AllFrozen(ctx)
 	switch why := chain.Active(s.Now()); {
 	case errors.Is(why, mandate.ErrRevoked):
-		view.Status, view.Cut = "revoked", chain.Cut()
+		return "revoked", err
 	case errors.Is(why, mandate.ErrExpired):
-		view.Status = "expired"
+		return "expired", err
 	case why != nil || allFrozen:
-		view.Status = "frozen"
-	default:
-		view.Status = "active"
+		return "frozen", err
 	}
-	return view, nil
+	return "active", err
 }
 
 func (s *server) listTools(ctx context.Context, m *mandate.Mandate, in *Paging) (client.Page[client.Tool], error) {
@@ -114,8 +118,12 @@ func (s *server) delegate(ctx context.Context, m *mandate.Mandate, in *grantInpu
 
 // unlessFrozen keeps a frozen agent from changing what an operator is looking into.
 func (s *server) unlessFrozen(ctx context.Context, m *mandate.Mandate) error {
-	view, err := s.viewMandate(ctx, m.ID)
-	if err == nil && view.Status == "frozen" {
+	chain, err := s.Store.Chain(ctx, m.ID)
+	if err != nil {
+		return err
+	}
+	status, err := s.status(ctx, chain)
+	if err == nil && status == "frozen" {
 		return fmt.Errorf("%s must wait for the thaw: %w", m.ID, mandate.ErrFrozen)
 	}
 	return err

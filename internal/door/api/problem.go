@@ -12,6 +12,7 @@ import (
 	"github.com/proviso-gate/proviso/internal/core/mandate"
 	"github.com/proviso-gate/proviso/internal/driver/store"
 	"github.com/proviso-gate/proviso/internal/engine/broker"
+	"github.com/proviso-gate/proviso/internal/engine/stop"
 )
 
 // problem is an error as it is sent.
@@ -69,6 +70,7 @@ var problems = []struct {
 	{store.ErrNoPin, http.StatusNotFound, client.CodeNotFound},
 	{store.ErrNoOffer, http.StatusNotFound, client.CodeNotFound},
 	{store.ErrNoOperator, http.StatusNotFound, client.CodeNotFound},
+	{stop.ErrNoReport, http.StatusNotFound, client.CodeNotFound},
 	{store.ErrKeyReused, http.StatusConflict, client.CodeKeyReused},
 	{mandate.ErrRevoked, http.StatusConflict, client.CodeMandateRevoked},
 	{mandate.ErrExpired, http.StatusConflict, client.CodeMandateExpired},

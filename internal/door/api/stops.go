@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -44,17 +43,10 @@ type whichReport struct {
 
 func (s *server) getReport(ctx context.Context, _ string, in *whichReport) (client.StopReport, error) {
 	data, err := s.Stopper.Report(ctx, in.ID, in.Entry)
-	return client.StopReport{JSON: data}, noReport(err)
+	return client.StopReport{JSON: data}, err
 }
 
 func (s *server) getEvidence(ctx context.Context, _ string, in *whichReport) (func(huma.Context), error) {
 	write, err := s.Stopper.Evidence(ctx, in.ID, in.Entry)
-	return s.stream(zipType, write), noReport(err)
-}
-
-func noReport(err error) error {
-	if errors.Is(err, stop.ErrNoReport) {
-		return notFound(err.Error())
-	}
-	return err
+	return s.stream(zipType, write), err
 }

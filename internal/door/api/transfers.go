@@ -2,12 +2,10 @@ package api
 
 import (
 	"context"
-	"slices"
 
 	"github.com/proviso-gate/proviso/client"
 	"github.com/proviso-gate/proviso/internal/core/action"
 	"github.com/proviso-gate/proviso/internal/core/mandate"
-	"github.com/proviso-gate/proviso/internal/driver/store"
 )
 
 func (s *server) transferRoutes() {
@@ -43,21 +41,9 @@ func (s *server) listOffers(ctx context.Context, m *mandate.Mandate, in *Paging)
 }
 
 func (s *server) accept(ctx context.Context, m *mandate.Mandate, in *Named) (client.Acceptance, error) {
-	moved, err := s.Store.Accept(ctx, in.ID, m.ID)
+	accepted, err := s.Store.Accept(ctx, in.ID, m.ID)
 	if err != nil {
 		return client.Acceptance{}, err
 	}
-	offers, err := s.Store.Offers(ctx, m.ID)
-	if err != nil {
-		return client.Acceptance{}, failed(s.discreet(err))
-	}
-	accepted := client.Acceptance{Offer: in.ID, Moved: map[string]string{}}
-	for _, old := range offers[slices.IndexFunc(offers, func(o store.Offer) bool { return o.ID == in.ID })].Actions {
-		if next, ok := moved[old]; ok {
-			accepted.Moved[string(old)] = string(next)
-		} else {
-			accepted.Left = append(accepted.Left, string(old))
-		}
-	}
-	return accepted, nil
+	return recast[client.Acceptance](accepted)
 }

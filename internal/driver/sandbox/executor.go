@@ -52,9 +52,6 @@ func (e *Executor) Certificate() purity.Certificate {
 	return c
 }
 
-// Envelope returns the certificate's file.
-func (e *Executor) Envelope() []byte { return slices.Clone(e.sealed) }
-
 // check reports whether the certificate holds now, under the gate's present keys.
 func (e *Executor) check() error {
 	trust, now := e.gate.trust.Load(), e.gate.config.Now()

@@ -3,10 +3,7 @@ package store
 import (
 	"context"
 	"fmt"
-	"strings"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/proviso-gate/proviso/internal/core/action"
 	"github.com/proviso-gate/proviso/internal/core/ledger"
@@ -59,7 +56,7 @@ func (s *Store) Incident(request StopRequest) (id string, err error) {
 }
 
 func checkOwner(owner string) error {
-	if len(owner) > mandate.MaxText || !utf8.ValidString(owner) || strings.ContainsFunc(owner, unicode.IsControl) {
+	if !mandate.Plain(owner) {
 		return fmt.Errorf("an owner's name has at most %d bytes, and no control characters", mandate.MaxText)
 	}
 	return nil

@@ -81,23 +81,6 @@ func (s *Store) Chain(ctx context.Context, id mandate.ID) (chain mandate.Chain, 
 	return chain, err
 }
 
-// Mandates returns every mandate in the order of their grants, so that parents
-// come before their children.
-func (s *Store) Mandates(ctx context.Context) (links []mandate.Link, err error) {
-	err = s.read(ctx, func(q *session) error {
-		var encoded []byte
-		var cut *int64
-		var frozen bool
-		q.each(`SELECT mandate, cut, frozen FROM mandates ORDER BY entry`, nil, []any{&encoded, &cut, &frozen}, func() {
-			link := mandate.Link{Cut: cut, Frozen: frozen}
-			q.fail(json.Unmarshal(encoded, &link.Mandate))
-			links = append(links, link)
-		})
-		return nil
-	})
-	return links, err
-}
-
 // chain reads every cut and freeze afresh. It returns nil if a link is missing.
 func (q *session) chain(id mandate.ID) (chain mandate.Chain) {
 	for id != "" {

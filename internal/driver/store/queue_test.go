@@ -232,11 +232,11 @@ func TestTransfer(t *testing.T) {
 	if _, err := s.Accept(t.Context(), first.ID, stranger.ID); !errors.Is(err, store.ErrNoOffer) {
 		t.Errorf("another mandate accepting: %v", err)
 	}
-	moved := must(s.Accept(t.Context(), first.ID, successor.ID))
-	if again := must(s.Accept(t.Context(), first.ID, successor.ID)); len(moved) != 1 || again[work] != moved[work] {
+	moved := must(s.Accept(t.Context(), first.ID, successor.ID)).Moved
+	if again := must(s.Accept(t.Context(), first.ID, successor.ID)).Moved; len(moved) != 1 || again[work] != moved[work] {
 		t.Fatalf("accepting twice moved %v and %v", moved, again)
 	}
-	if also := must(s.Accept(t.Context(), second.ID, stranger.ID)); len(also) != 0 {
+	if also := must(s.Accept(t.Context(), second.ID, stranger.ID)).Moved; len(also) != 0 {
 		t.Fatalf("a second successor got %v as well", also)
 	}
 	w.want(s, work, action.Transferred)

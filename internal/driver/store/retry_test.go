@@ -113,7 +113,7 @@ func TestATransferRepeatsNoEffect(t *testing.T) {
 	fresh := w.enqueue(s, source, `{"new":1}`, 1)
 	must(s.Revoke(t.Context(), source.ID, "test", ""))
 	offer := must(s.Offer(t.Context(), source.ID, successor.ID, nil, "test", ""))
-	if moved := must(s.Accept(t.Context(), offer.ID, successor.ID)); len(moved) != 1 || moved[fresh] == "" {
+	if moved := must(s.Accept(t.Context(), offer.ID, successor.ID)).Moved; len(moved) != 1 || moved[fresh] == "" {
 		t.Errorf("want only %s to move, got %v", fresh, moved)
 	}
 }

@@ -110,18 +110,25 @@ func (s *Store) Offers(ctx context.Context, successor mandate.ID) (offers []Offe
 	return offers, err
 }
 
-// Accept moves an offer's work to its successor, and returns the new action for
-// each old one. What has run or run out since the offer stays behind, as does what
-// might repeat an effect. Each new action keeps its idempotency keys, and takes the
-// whole path under its new mandate. After an error, calling again moves the rest.
-func (s *Store) Accept(ctx context.Context, id string, successor mandate.ID) (moved map[action.ID]action.ID, err error) {
+// Acceptance is what became of an offer's work.
+type Acceptance struct {
+	Offer string                  `json:"offer"`
+	Moved map[action.ID]action.ID `json:"moved"` // the new action for each old one
+	Left  []action.ID             `json:"left,omitempty"`
+}
+
+// Accept moves an offer's work to its successor. What has run or run out since
+// the offer stays behind, as does what might repeat an effect. Each new action
+// keeps its idempotency keys, and takes the whole path under its new mandate.
+// After an error, calling again moves the rest.
+func (s *Store) Accept(ctx context.Context, id string, successor mandate.ID) (Acceptance, error) {
 	offers, err := s.Offers(ctx, successor)
 	if err != nil {
-		return nil, err
+		return Acceptance{}, err
 	}
 	i := slices.IndexFunc(offers, func(o Offer) bool { return o.ID == id })
 	if i < 0 {
-		return nil, fmt.Errorf("%w to this mandate: %.80q", ErrNoOffer, id)
+		return Acceptance{}, fmt.Errorf("%w to this mandate: %.80q", ErrNoOffer, id)
 	}
 	offer := offers[i]
 	err = s.write(func(t *tx) error {
@@ -133,10 +140,10 @@ func (s *Store) Accept(ctx context.Context, id string, successor mandate.ID) (mo
 		return nil
 	})
 	if err != nil {
-		return nil, err
+		return Acceptance{}, err
 	}
 
-	moved = map[action.ID]action.ID{}
+	a := Acceptance{Offer: id, Moved: map[action.ID]action.ID{}}
 	var barred error
 	err = s.update(offer.Actions, func(t *tx, r *row) {
 		chain := t.chain(successor) // afresh: it may be revoked half way
@@ -147,13 +154,15 @@ func (s *Store) Accept(ctx context.Context, id string, successor mandate.ID) (mo
 			t.transfer(r, &chain[0].Mandate, id)
 		}
 		if next, err := t.load(r.successor); err == nil && next.mandate == successor {
-			moved[r.id] = next.id
+			a.Moved[r.id] = next.id
+		} else {
+			a.Left = append(a.Left, r.id)
 		}
 	})
 	if err = errors.Join(err, barred); err != nil {
-		return nil, fmt.Errorf("%s cannot take over all of it: %w", successor, err)
+		return Acceptance{}, fmt.Errorf("%s cannot take over all of it: %w", successor, err)
 	}
-	return moved, nil
+	return a, nil
 }
 
 func (t *tx) transfer(old *row, successor *mandate.Mandate, offer string) {

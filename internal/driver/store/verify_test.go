@@ -72,7 +72,7 @@ func TestVerifyNamesTheEntry(t *testing.T) {
 
 func TestVerifyFindsAnUndoneCut(t *testing.T) {
 	w, s := elevenEntries(t)
-	must(s.Revoke(t.Context(), must(s.Mandates(t.Context()))[0].ID, "operator", ""))
+	must(s.Revoke(t.Context(), must(s.MandatePage(t.Context(), "", 1))[0], "operator", ""))
 	w.exec(`UPDATE mandates SET cut = NULL`)
 	_, err := s.Verify(t.Context(), nil)
 	wantFlaw(t, err, 11, "no longer has that cut")

@@ -26,11 +26,8 @@ type poll struct {
 	done       chan struct{}
 }
 
-// Await returns once the ledger has more than size entries, whichever process
-// wrote them.
-func (s *Store) Await(ctx context.Context, size int64) error { return s.AwaitAction(ctx, size, "") }
-
-// AwaitAction is [Store.Await] for an entry about one action.
+// AwaitAction returns once the ledger has an entry about the action beyond the
+// first size, whichever process wrote it. Without an action, any entry will do.
 func (s *Store) AwaitAction(ctx context.Context, size int64, id action.ID) error {
 	for {
 		p := s.joinPoll(size)

@@ -130,7 +130,7 @@ func (b *Broker) Tools(ctx context.Context, m *mandate.Mandate) ([]*upstream.Too
 	if why := chain.Active(b.config.Now()); errors.Is(why, mandate.ErrRevoked) || errors.Is(why, mandate.ErrExpired) {
 		return nil, nil
 	}
-	tools := slices.Clone(b.config.Servers.Tools(ctx))
+	tools := b.config.Servers.Tools(ctx)
 	changed, err := b.changedTools(ctx, tools...)
 	if err != nil {
 		return nil, err
