@@ -15,8 +15,8 @@ type Credential struct {
 	Token string    `json:"token,omitzero" readOnly:"true" doc:"Given once, when the operator is added."`
 }
 
-// AddOperator makes a credential whose role is admin, reviewer or auditor. Its
-// token is returned here and never again.
+// AddOperator makes a credential whose role is admin, reviewer, auditor, enforcer
+// or supplier. Its token is returned here and never again.
 func (o *Operator) AddOperator(ctx context.Context, name, role string) (Credential, error) {
 	return post[Credential](ctx, o.conn, "/operators", Credential{Name: name, Role: role})
 }

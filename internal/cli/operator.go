@@ -23,7 +23,7 @@ func (a *app) operatorAdd() *cobra.Command {
 also answers reviews, and an admin may do everything.`,
 		Args: cobra.MatchAll(arguments(1, 1), func(cmd *cobra.Command, _ []string) error {
 			if !slices.Contains(roles, role) {
-				return usageError(cmd, errors.New("choose a --role: admin, reviewer or auditor"))
+				return usageError(cmd, errors.New("choose a --role: admin, reviewer or auditor, or for a program enforcer or supplier"))
 			}
 			return nil
 		}),
@@ -42,7 +42,7 @@ also answers reviews, and an admin may do everything.`,
 			})
 		}),
 	}
-	cmd.Flags().StringVar(&role, "role", "", "the operator's `ROLE`: admin, reviewer or auditor")
+	cmd.Flags().StringVar(&role, "role", "", "the operator's `ROLE`: admin, reviewer, auditor, enforcer or supplier")
 	_ = cmd.RegisterFlagCompletionFunc("role", cobra.FixedCompletions(roles, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }

@@ -45,6 +45,7 @@ func (a *app) serve(cmd *cobra.Command, config *gateway.Config, address string, 
 		return fmt.Errorf("%w; choose another address with --listen, or with `listen` in the configuration", err)
 	}
 	defer func() { _ = listener.Close() }()
+	config.Listen = listener.Addr().String() // with the port that it got
 	return a.run(cmd, config, "", func(ctx context.Context, g *gateway.Gateway, log *slog.Logger) error {
 		if bound, ok := listener.Addr().(*net.TCPAddr); ok && !bound.IP.IsLoopback() {
 			log.Warn("listening beyond this machine without TLS: put a TLS proxy in front, and name it in allowed_hosts")

@@ -28,7 +28,8 @@ type Config struct {
 	Secrets       string // the file of variables; empty means none
 	Trust         string // the file that says which executors may run
 	Listen        string
-	Observe       bool // verdicts are recorded, and hold nothing back
+	PublicURL     string // how others reach the gateway, with no final slash; empty means by Listen
+	Observe       bool   // verdicts are recorded, and hold nothing back
 	// Hosts and Origins are the values of those headers to accept besides loopback.
 	Hosts, Origins []string
 	Review         struct {
@@ -86,6 +87,10 @@ func readConfig(path string, root *yamlfile.Node) (*Config, error) {
 	setting(r, &c.Listen, fields.Get("listen"), readAddress)
 	c.Hosts = settings(r, fields.Get("allowed_hosts"), readHost)
 	c.Origins = settings(r, fields.Get("allowed_origins"), readOrigin)
+	if setting(r, &c.PublicURL, fields.Get("public_url"), readPublicURL); c.PublicURL != "" {
+		_, host, _ := strings.Cut(c.PublicURL, "://")
+		c.Hosts, c.Origins = append(c.Hosts, host), append(c.Origins, c.PublicURL)
+	}
 	if n := fields.Get("review"); n != nil {
 		if review, err := n.Fields("hold", "expires"); r.ok(err) {
 			setting(r, &c.Review.Hold, review.Get("hold"), (*yamlfile.Node).Duration)
@@ -137,8 +142,15 @@ func configFields(root *yamlfile.Node) (fields yamlfile.Fields, err error) {
 			return fields, entry.Key.Errorf(`unknown key "mcpServers"; rename it to "servers", whose entries have the same shape`)
 		}
 	}
-	fields, err = root.Fields("version", "policy", "mode", "state", "secrets", "listen", "allowed_hosts", "allowed_origins", "review",
-		"servers", "executors", "trust", "sandbox", "scorers", "sources", "exclusions")
+	fields, err = root.Fields(
+		"version", "policy", "mode", "secrets",
+		"state",
+		"review",
+		"listen", "public_url", "allowed_hosts", "allowed_origins",
+		"servers", "scorers",
+		"executors", "trust", "sandbox",
+		"sources", "exclusions",
+	)
 	if err == nil && fields.Get("version") == nil {
 		err = root.Errorf("the configuration has no version; add version: 1 as its first line")
 	}
@@ -198,6 +210,27 @@ func readOrigin(n *yamlfile.Node) (string, error) {
 	}
 	// A browser leaves out its scheme's own port.
 	return strings.TrimSuffix(origin, map[string]string{"http": ":80", "https": ":443"}[scheme]), err
+}
+
+func readPublicURL(n *yamlfile.Node) (string, error) {
+	origin, err := readOrigin(n)
+	if text, textErr := n.Text(); textErr == nil && (err != nil || !strings.HasPrefix(origin, "http://") && !strings.HasPrefix(origin, "https://")) {
+		return "", n.Errorf("%.80q is not the gateway's URL; write http or https and a host with no path, as in https://gateway.example.com", text)
+	}
+	return origin, err
+}
+
+// URL is where people and other programs reach the gateway, with no final slash.
+// Links and discovery documents take it from here, never from a request's Host.
+func (c *Config) URL() string {
+	if c.PublicURL != "" {
+		return c.PublicURL
+	}
+	host, port, _ := net.SplitHostPort(c.Listen)
+	if ip := net.ParseIP(host); host == "" || ip.IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	return "http://" + net.JoinHostPort(host, port)
 }
 
 // isHost reports whether s is a name or address, with or without a port.

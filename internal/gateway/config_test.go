@@ -152,6 +152,8 @@ func TestConfigMistakes(t *testing.T) {
 		top + "listen: localhost:77400":           `2:9: "localhost:77400" is not an address`,
 		top + "allowed_hosts: ['*']":              `2:17: "*" is not a host`,
 		top + "allowed_hosts: https://a":          `2:16: "https://a" is not a host`,
+		top + "public_url: a.example":             `2:13: "a.example" is not the gateway's URL`,
+		top + "public_url: https://a/b":           `2:13: "https://a/b" is not the gateway's URL`,
 		top + "allowed_origins: a.example":        `2:18: "a.example" is not an origin`,
 		top + "allowed_origins: http://a/b":       `2:18: "http://a/b" is not an origin`,
 		top + "review: {hold: 45}":                "2:16: hold must be a duration",

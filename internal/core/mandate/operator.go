@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// Role is what an operator may do. Each includes those after it.
+// Role is what an operator may do.
 type Role string
 
 // The roles.
@@ -16,14 +16,23 @@ const (
 	Admin    Role = "admin"    // everything
 	Reviewer Role = "reviewer" // answers reviews
 	Auditor  Role = "auditor"  // reads
+	Supplier Role = "supplier" // an enforcer that may also supply facts
+	Enforcer Role = "enforcer" // a program that asks whether an agent may act, and reads nothing else
 )
 
-var roles = []Role{Admin, Reviewer, Auditor}
+// included has the other roles that each one includes.
+var included = map[Role][]Role{
+	Admin:    {Reviewer, Auditor, Supplier, Enforcer},
+	Reviewer: {Auditor},
+	Auditor:  {},
+	Supplier: {Enforcer},
+	Enforcer: {},
+}
 
 // Includes reports whether r may do all that other may.
 func (r Role) Includes(other Role) bool {
-	i := slices.Index(roles, r)
-	return i >= 0 && slices.Contains(roles[i:], other)
+	others, known := included[r]
+	return known && (r == other || slices.Contains(others, other))
 }
 
 // Operator is a person or a program in charge of the gateway. Its credential is
@@ -39,8 +48,8 @@ func (o Operator) Check() error {
 	if strings.TrimSpace(o.Name) == "" || !Plain(o.Name) {
 		return fmt.Errorf("an operator needs a name of 1 to %d bytes, without control characters", MaxText)
 	}
-	if !slices.Contains(roles, o.Role) {
-		return fmt.Errorf("%.50q is not a role: choose admin, reviewer or auditor", o.Role)
+	if _, known := included[o.Role]; !known {
+		return fmt.Errorf("%.50q is not a role: choose admin, reviewer or auditor, or for a program enforcer or supplier", o.Role)
 	}
 	return nil
 }

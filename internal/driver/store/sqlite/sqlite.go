@@ -5,10 +5,8 @@ package sqlite
 import (
 	"context"
 	"database/sql"
-	"embed"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -19,6 +17,8 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/ncruces/go-sqlite3/driver"
 	"github.com/pressly/goose/v3"
+
+	"github.com/proviso-gate/proviso/internal/driver/store/schema"
 )
 
 // FileName is the database's name in the state folder.
@@ -26,9 +26,6 @@ const FileName = "proviso.db"
 
 // LockTimeout is how long a write waits for other processes before it fails.
 const LockTimeout = 5 * time.Second
-
-//go:embed migrations/*.sql
-var migrations embed.FS
 
 // Database is the SQLite file in a state folder.
 type Database struct {
@@ -85,11 +82,7 @@ func source(path string) string {
 }
 
 func (db *Database) migrate(ctx context.Context) error {
-	files, err := fs.Sub(migrations, "migrations")
-	if err != nil {
-		return err
-	}
-	provider, err := goose.NewProvider(goose.DialectSQLite3, db.pool, files, goose.WithDisableGlobalRegistry(true))
+	provider, err := goose.NewProvider(goose.DialectSQLite3, db.pool, schema.Migrations, goose.WithDisableGlobalRegistry(true))
 	if err != nil {
 		return err
 	}
