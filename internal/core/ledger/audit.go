@@ -121,7 +121,7 @@ func (a *Audit) Order(e Entry) error {
 			return flaw(e.Index, "entry %d calls %s while that is frozen", e.Index, e.Tool)
 		}
 		return a.live(e, e.Mandate)
-	case Proposal, Acceptance, Run, Step:
+	case Proposal, Acceptance, Lease, Run, Step:
 		return a.live(e, e.Mandate)
 	case Grant:
 		if _, again := a.parents[e.Mandate]; again || e.Terms == nil {

@@ -53,6 +53,13 @@ const (
 	FollowUp   Kind = "follow_up" // Owner answers for its effect, which the action Related may have reversed
 )
 
+// The entries about an outside enforcer of Mandate.
+const (
+	Lease   Kind = "lease"   // By was first told that it is active; renewals make no entry
+	Lapse   Kind = "lapse"   // after the cut, the lease of ID ran out, having been renewed until Expires
+	Release Kind = "release" // after the cut, By confirmed that it refuses the subtree and has no call in flight
+)
+
 // The entries about a run, whose action is Action and whose own mandate is Mandate.
 const (
 	Run  Kind = "run"  // it began, with Executor
@@ -70,11 +77,12 @@ const (
 
 // The entries about the gateway itself.
 const (
-	Credential Kind = "credential" // the operator ID was given Role, or without one, removed
-	Change     Kind = "change"     // Tool's definition became ID, which is not its pin; without an ID, it changed back
-	Pin        Kind = "pin"        // the change ID of Tool was accepted
-	Rotation   Kind = "rotation"   // Key signs from here on
-	Erasure    Kind = "erasure"    // the payloads of Action, or of all that ended before Due, were erased
+	Credential Kind = "credential"  // the operator ID was given Role, or without one, removed
+	Change     Kind = "change"      // Tool's definition became ID, which is not its pin; without an ID, it changed back
+	Pin        Kind = "pin"         // the change ID of Tool was accepted
+	Rotation   Kind = "rotation"    // Key signs from here on
+	SigningKey Kind = "signing_key" // Key signs for the purpose ID from here on
+	Erasure    Kind = "erasure"     // the payloads of Action, or of all that ended before Due, were erased
 )
 
 // Entry is one event. It holds nothing that a server wrote, and of an agent's
@@ -103,6 +111,7 @@ type Entry struct {
 	Intent   int64           `json:"intent,omitzero"`
 	Due      time.Time       `json:"due,omitzero"`
 	Expires  time.Time       `json:"expires,omitzero"`
+	SendBy   time.Time       `json:"send_by,omitzero"` // from then on, a fenced server refuses the attempt
 	Process  string          `json:"process,omitzero"` // the gateway process that may send
 
 	Executor *plan.Code `json:"executor,omitzero"`

@@ -81,6 +81,7 @@ func newServer(config Config, owner *mandate.Operator) *server {
 	s.monitorRoutes()
 	s.operatorRoutes()
 	s.stopRoutes()
+	s.enforcementRoutes()
 	s.executorRoutes()
 
 	// Answers gain keys, which a client that is made from the document must take.

@@ -3,6 +3,7 @@
 package keys
 
 import (
+	"crypto"
 	"crypto/ed25519"
 	"crypto/x509"
 	"encoding/pem"
@@ -47,6 +48,10 @@ func create(path string) error {
 	if err != nil {
 		return err
 	}
+	return save(path, key)
+}
+
+func save(path string, key crypto.Signer) error {
 	der, err := x509.MarshalPKCS8PrivateKey(key)
 	if err != nil {
 		return err

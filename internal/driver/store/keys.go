@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"crypto"
 	"fmt"
 
 	"github.com/proviso-gate/proviso/internal/core/ledger"
@@ -16,6 +17,11 @@ type Keyring interface {
 	Add() (*ledger.Key, error)
 	Retire(ledger.PublicKey) error
 	Retired() ([]ledger.PublicKey, error)
+
+	// These are for the other keys that all nodes share. Each is named by its public half.
+	AddSigning(purpose string) (public string, err error)
+	Signing(purpose, public string) (crypto.Signer, error)
+	DropSigning(purpose, public string) error
 }
 
 // Key returns the key that signs the ledger now, with the checkpoint that it

@@ -45,7 +45,8 @@ type Store struct {
 	writer   *writer
 	watcher  watcher
 	mandates mandateCache
-	process  string // set by Enlist
+	signers  sync.Map // by public half
+	process  string   // set by Enlist
 	close    func() error
 }
 
