@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/proviso-gate/proviso/client"
+	"github.com/proviso-gate/proviso/internal/core/mandate"
 	"github.com/proviso-gate/proviso/internal/gateway"
 )
 
@@ -172,7 +173,7 @@ func collect[T any](list iter.Seq2[T, error]) (all []T, _ error) {
 // operator names, for the ledger, the account that runs this command.
 func operator() string {
 	if u, err := user.Current(); err == nil {
-		return u.Username
+		return mandate.LocalName(u.Username)
 	}
-	return "uid " + strconv.Itoa(os.Getuid())
+	return mandate.LocalName("uid " + strconv.Itoa(os.Getuid()))
 }

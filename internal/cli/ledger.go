@@ -85,7 +85,7 @@ func summarize(e ledger.Entry) string {
 		add("", fmt.Sprintf("number %d, on %d fuel", *e.Step, e.Fuel))
 	case e.Executor != nil:
 		add("", fmt.Sprintf("tier %d, module %s", e.Executor.Tier, shorten(e.Executor.Module, 13)))
-	case e.Kind == ledger.Credential:
+	case e.Kind == ledger.Credential || e.Kind == ledger.SignIn:
 		add("", cmp.Or(string(e.Role), "removed"))
 	case e.Kind == ledger.Proposal:
 		add("due ", timestamp(e.Due))

@@ -75,6 +75,12 @@ const (
 	Renewal    Kind = "renewal"    // that budget was started afresh
 )
 
+// The entries about a session, which is ID.
+const (
+	SignIn  Kind = "sign_in"  // it began, with Role, until it Expires; without a Subject, by a link
+	SignOut Kind = "sign_out" // it was ended; it was Owner's
+)
+
 // The entries about the gateway itself.
 const (
 	Credential Kind = "credential"  // the operator ID was given Role, or without one, removed
@@ -126,6 +132,8 @@ type Entry struct {
 	Key       string       `json:"key,omitzero"`
 	Owner     string       `json:"owner,omitzero"`
 	By        string       `json:"by,omitzero"` // the operator who acted, or the mandate whose holder did
+
+	Subject mandate.Subject `json:"subject,omitzero"`
 
 	// Digests binds each payload, by its name.
 	Digests map[PayloadName]string `json:"digests,omitempty"`

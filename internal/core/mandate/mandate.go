@@ -38,6 +38,8 @@ type Terms struct {
 	// Levels is how many levels of mandates may lie below it. Nil means as many
 	// as its parent and [MaxDepth] leave.
 	Levels *int `json:"levels,omitzero"`
+	// Subject, if set, holds the mandate by an identity provider's tokens.
+	Subject Subject `json:"subject,omitzero"`
 }
 
 // Mandate is a grant of terms, and its place in the tree.
@@ -147,6 +149,11 @@ func (t Terms) check(now time.Time) error {
 	for key, value := range t.Labels {
 		if key == "" || !Plain(key) || !Plain(value) {
 			return fmt.Errorf("a label needs a key, and its key and value may have %d bytes each, without control characters", MaxText)
+		}
+	}
+	if t.Subject != (Subject{}) {
+		if err := t.Subject.Check(); err != nil {
+			return err
 		}
 	}
 	return CheckBudgets(t.Budgets, t.Tools)

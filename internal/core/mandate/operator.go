@@ -2,6 +2,7 @@ package mandate
 
 import (
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -43,10 +44,26 @@ type Operator struct {
 	Added time.Time `json:"added"`
 }
 
+// A name in the ledger says who vouched for it. An operator's has no colon, so it
+// cannot pass for one of these.
+const (
+	localPrefix  = "local:" // an account that can open the state
+	personPrefix = "oidc:"  // a person from an identity provider
+)
+
+// LocalName returns the ledger's name for a system account.
+func LocalName(account string) string { return localPrefix + account }
+
+// IsLocal reports whether a name is one of [LocalName]'s.
+func IsLocal(name string) bool { return strings.HasPrefix(name, localPrefix) }
+
 // Check reports what is wrong with an operator's name or role.
 func (o Operator) Check() error {
 	if strings.TrimSpace(o.Name) == "" || !Plain(o.Name) {
 		return fmt.Errorf("an operator needs a name of 1 to %d bytes, without control characters", MaxText)
+	}
+	if strings.Contains(o.Name, ":") || strings.HasPrefix(o.Name, "man_") || strings.HasPrefix(o.Name, "act_") {
+		return errors.New("in the ledger, a name that has a colon, or starts with man_ or act_, would read as someone else's: choose another")
 	}
 	if _, known := included[o.Role]; !known {
 		return fmt.Errorf("%.50q is not a role: choose admin, reviewer or auditor, or for a program enforcer or supplier", o.Role)

@@ -34,6 +34,7 @@ type Config struct {
 	Models     []tool.Name // the chats among those
 	Observe    bool        // the configuration's mode
 	Version    string      // the gateway's
+	URL        string      // the gateway's, for links
 	Log        *slog.Logger
 	Now        func() time.Time // nil means the system's clock
 
@@ -80,6 +81,7 @@ func newServer(config Config, owner *mandate.Operator) *server {
 	s.pinRoutes()
 	s.monitorRoutes()
 	s.operatorRoutes()
+	s.sessionRoutes()
 	s.stopRoutes()
 	s.enforcementRoutes()
 	s.executorRoutes()

@@ -80,6 +80,8 @@ func (f *fixture) routes() (routes []route) {
 			needs := "mandate"
 			if role := op.Security[0]["operator"]; role != nil {
 				needs = role[0]
+			} else if op.Security[0]["link"] != nil {
+				needs = "link"
 			}
 			routes = append(routes, route{strings.ToUpper(method), path, needs})
 		}
@@ -95,6 +97,10 @@ func (r route) least() string {
 	switch {
 	case strings.HasPrefix(r.path, "/v1/agent/"):
 		return "mandate"
+	case r.method == http.MethodPost && r.path == "/v1/session":
+		return "link"
+	case r.path == "/v1/session" || r.path == "/v1/links":
+		return "auditor"
 	case r.method == http.MethodGet || r.path == "/v1/ledger/verify" || r.path == "/v1/runs/{id}/replay":
 		return "auditor"
 	case strings.HasPrefix(r.path, "/v1/reviews/") || r.path == "/v1/truths":

@@ -3,7 +3,6 @@ package api
 import (
 	"context"
 	"net/http"
-	"strings"
 
 	"github.com/proviso-gate/proviso/client"
 	"github.com/proviso-gate/proviso/internal/core/mandate"
@@ -25,11 +24,8 @@ func (s *server) listOperators(ctx context.Context, _ string, in *Paging) (clien
 }
 
 func (s *server) addOperator(_ context.Context, by string, in *struct{ Body client.Credential }) (client.Credential, error) {
-	switch {
-	case in.Body.Token != "" || !in.Body.Added.IsZero():
+	if in.Body.Token != "" || !in.Body.Added.IsZero() {
 		return client.Credential{}, invalid("give only a name and a role: the gateway makes the token")
-	case strings.HasPrefix(in.Body.Name, "man_"):
-		return client.Credential{}, invalid("in the ledger, a name that starts with man_ would read as a mandate's: choose another")
 	}
 	o, token, err := s.Store.AddOperator(in.Body.Name, mandate.Role(in.Body.Role), by)
 	return viewOperator(o, token), err

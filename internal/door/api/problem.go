@@ -74,6 +74,7 @@ var problems = []struct {
 	{store.ErrNoPin, http.StatusNotFound, client.CodeNotFound},
 	{store.ErrNoOffer, http.StatusNotFound, client.CodeNotFound},
 	{store.ErrNoOperator, http.StatusNotFound, client.CodeNotFound},
+	{store.ErrNoSession, http.StatusNotFound, client.CodeNotFound},
 	{stop.ErrNoReport, http.StatusNotFound, client.CodeNotFound},
 	{store.ErrKeyReused, http.StatusConflict, client.CodeKeyReused},
 	{mandate.ErrRevoked, http.StatusConflict, client.CodeMandateRevoked},

@@ -16,15 +16,17 @@ import (
 	"github.com/proviso-gate/proviso/internal/driver/store"
 )
 
-// The two kinds of credential.
+// The kinds of credential.
 const (
 	agentScheme    = "mandate"
 	operatorScheme = "operator"
+	linkScheme     = "link"
 )
 
 var securitySchemes = map[string]*huma.SecurityScheme{
 	agentScheme:    {Type: "http", Scheme: "bearer", Description: "A mandate's token."},
-	operatorScheme: {Type: "http", Scheme: "bearer", Description: "An operator's token. Each route names the least role that it needs: auditor, reviewer or admin."},
+	operatorScheme: {Type: "http", Scheme: "bearer", Description: "An operator's token, or a session's. Each route names the least role that it needs: auditor, reviewer or admin."},
+	linkScheme:     {Type: "http", Scheme: "bearer", Description: "The token of a one-time link."},
 }
 
 // ModeHeader is on every answer to an operator while the rules are not enforced.
@@ -61,8 +63,11 @@ func forAgents[I, O any](s *server, op huma.Operation, handle func(ctx context.C
 // that operator's name. To stream, it returns a func(huma.Context).
 func forOperators[I, O any](s *server, least mandate.Role, op huma.Operation, handle func(ctx context.Context, by string, in *I) (O, error)) {
 	op.Tags, op.Security = []string{"operators"}, []map[string][]string{{operatorScheme: {string(least)}}}
-	register(s, op, handle)
+	register(s, op, func(ctx context.Context, who mandate.Session, in *I) (O, error) { return handle(ctx, who.Name, in) })
 }
+
+// operatorOf returns who calls an operator's route, with the role.
+func operatorOf(ctx context.Context) mandate.Session { return ctx.Value(callerKey{}).(mandate.Session) }
 
 // Named is the ID in a route's path. Like [Paging], it is exported for huma.
 type Named struct {
@@ -110,6 +115,8 @@ func (s *server) admit(ctx huma.Context, next func(huma.Context)) {
 		if caller, err = s.operator(ctx.Context(), token, mandate.Role(needs[0][operatorScheme][0])); err == nil && s.Observe {
 			w.Header().Set(ModeHeader, "observe") // not to agents, who might behave otherwise
 		}
+	case len(needs) == 1 && needs[0][linkScheme] != nil:
+		caller, err = s.link(ctx.Context(), token)
 	default:
 		err = forbidden("this route is open to nobody")
 	}
@@ -137,19 +144,19 @@ func (s *server) agent(ctx context.Context, token mandate.Token) (*mandate.Manda
 	return m, s.discreet(err)
 }
 
-func (s *server) operator(ctx context.Context, token mandate.Token, least mandate.Role) (name string, err error) {
+func (s *server) operator(ctx context.Context, token mandate.Token, least mandate.Role) (none mandate.Session, err error) {
 	if s.owner != nil {
-		return s.owner.Name, nil
+		return mandate.Session{Name: s.owner.Name, Role: s.owner.Role}, nil
 	}
 	switch o, err := s.Store.Operator(ctx, token); {
 	case errors.Is(err, store.ErrNoOperator):
-		return "", unauthenticated("this route needs an operator's token, as Authorization: Bearer TOKEN; `proviso operator add` makes one")
+		return none, unauthenticated("this route needs an operator's token, as Authorization: Bearer TOKEN; `proviso operator add` makes one")
 	case err != nil:
-		return "", s.discreet(err)
+		return none, s.discreet(err)
 	case !o.Role.Includes(least):
-		return "", forbidden(fmt.Sprintf("this needs the role %s, and %s has the role %s", least, o.Name, o.Role))
+		return none, forbidden(fmt.Sprintf("this needs the role %s, and %s has the role %s", least, o.Name, o.Role))
 	default:
-		return o.Name, nil
+		return o, nil
 	}
 }
 

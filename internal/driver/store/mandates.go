@@ -25,6 +25,9 @@ func (s *Store) Grant(terms mandate.Terms, by string) (mandate.Mandate, mandate.
 			}
 		}
 		if m, err = mandate.New(newMandateID(), terms, parent, t.now); err == nil {
+			err = t.bind(m)
+		}
+		if err == nil {
 			token = t.grant(m, by)
 		}
 		return err
@@ -42,9 +45,7 @@ func newMandateID() mandate.ID {
 }
 
 func (t *tx) grant(m mandate.Mandate, by string) mandate.Token {
-	var secret [32]byte
-	rand.Read(secret[:])
-	token := mandate.NewToken(secret)
+	token := mandate.NewToken(secret())
 	hash := token.Hash()
 	encoded, err := json.Marshal(m, json.Deterministic(true))
 	t.fail(err)

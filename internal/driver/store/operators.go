@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 
@@ -19,9 +18,7 @@ func (s *Store) AddOperator(name string, role mandate.Role, by string) (mandate.
 	if err := o.Check(); err != nil {
 		return o, "", err
 	}
-	var secret [32]byte
-	rand.Read(secret[:])
-	token := mandate.NewOperatorToken(secret)
+	token := mandate.NewOperatorToken(secret())
 	hash := token.Hash()
 	err := s.write(func(t *tx) error {
 		if t.hasOperator(name) {
@@ -38,7 +35,7 @@ func (s *Store) AddOperator(name string, role mandate.Role, by string) (mandate.
 	return o, token, nil
 }
 
-// RemoveOperator ends a credential.
+// RemoveOperator ends a credential, with its sessions and links.
 func (s *Store) RemoveOperator(name, by string) error {
 	return s.writeFirst(func(t *tx) error {
 		if !t.hasOperator(name) {
@@ -46,6 +43,9 @@ func (s *Store) RemoveOperator(name, by string) error {
 		}
 		t.append(ledger.Entry{Kind: ledger.Credential, ID: name, By: by})
 		t.exec(`DELETE FROM operators WHERE name = $1`, name)
+		for _, open := range t.sessions(`name = $1 ORDER BY id`, name) {
+			t.endSession(open, by)
+		}
 		return nil
 	})
 }
@@ -54,29 +54,30 @@ func (q *session) hasOperator(name string) (exists bool) {
 	return q.row(`SELECT TRUE FROM operators WHERE name = $1`, args{name}, &exists)
 }
 
-// Operator returns whose token it is, or [ErrNoOperator]. It is never cached.
-func (s *Store) Operator(ctx context.Context, token mandate.Token) (mandate.Operator, error) {
+// Operator returns whose token it is, or [ErrNoOperator]. For a token that is not a
+// session's, there is only a name and a role. It is never cached.
+func (s *Store) Operator(ctx context.Context, token mandate.Token) (who mandate.Session, err error) {
 	hash := token.Hash()
-	found, err := s.operators(ctx, `WHERE token_hash = $1`, hash[:])
-	if err != nil {
-		return mandate.Operator{}, err
-	}
-	if len(found) == 0 {
-		return mandate.Operator{}, ErrNoOperator
-	}
-	return found[0], nil
+	err = s.read(ctx, func(q *session) error {
+		if q.row(`SELECT name, role FROM operators WHERE token_hash = $1`, args{hash[:]}, &who.Name, &who.Role) {
+			return nil
+		}
+		found := q.sessions(`token_hash = $1 AND started <> 0 AND expires > $2`, hash[:], int64(at(s.now())))
+		if found == nil {
+			return ErrNoOperator
+		}
+		who = found[0]
+		return nil
+	})
+	return who, err
 }
 
 // Operators returns them all, by name.
-func (s *Store) Operators(ctx context.Context) ([]mandate.Operator, error) {
-	return s.operators(ctx, `ORDER BY name`)
-}
-
-func (s *Store) operators(ctx context.Context, clause string, params ...any) (found []mandate.Operator, err error) {
+func (s *Store) Operators(ctx context.Context) (found []mandate.Operator, err error) {
 	err = s.read(ctx, func(q *session) error {
 		var o mandate.Operator
 		var added instant
-		q.each(`SELECT name, role, added FROM operators `+clause, params, []any{&o.Name, &o.Role, &added}, func() {
+		q.each(`SELECT name, role, added FROM operators ORDER BY name`, nil, []any{&o.Name, &o.Role, &added}, func() {
 			o.Added = added.time()
 			found = append(found, o)
 		})
