@@ -7,12 +7,12 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
-	"unicode"
-	"unicode/utf16"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
+
+	"github.com/proviso-gate/proviso/internal/core/visible"
 )
 
 // show writes a command's answer: value as one line of JSON under --json, and
@@ -75,29 +75,10 @@ func (p *page) block(label, text string) {
 	}
 }
 
-// printable escapes control and invisible characters, in the way that JSON does.
-func printable(s string) string {
-	var out strings.Builder
-	for _, r := range s { // invalid bytes come out as U+FFFD
-		if unicode.IsGraphic(r) && !unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point) {
-			out.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&out, `\u%04x`, unit)
-		}
-	}
-	return out.String()
-}
+func printable(s string) string { return visible.Line(s) }
 
 // printableLines is printable for our own messages, which may have several lines.
-func printableLines(s string) string {
-	lines := strings.Split(strings.ReplaceAll(s, "\t", "  "), "\n")
-	for i, line := range lines {
-		lines[i] = printable(line)
-	}
-	return strings.Join(lines, "\n")
-}
+func printableLines(s string) string { return visible.Lines(strings.ReplaceAll(s, "\t", "  ")) }
 
 // oneLine returns JSON on one line. Numbers keep their spelling.
 func oneLine(data []byte) string {

@@ -25,7 +25,10 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 	door := mcp.NewHandler(g.broker, g.doorOptions())
 	defer door.Close()
 	routes.Handle("/mcp", door)
-	routes.Handle("/v1/", g.apiHandler(ctx))
+	api := g.apiHandler(ctx)
+	routes.Handle("/v1/", api)
+	routes.Handle("/console/", g.consoleHandler(ctx, api))
+	routes.Handle("GET /{$}", http.RedirectHandler("/console/", http.StatusSeeOther))
 	routes.HandleFunc("GET /healthz", g.health)
 
 	var requests sync.RWMutex // read-locked by each one; Close does not wait for them

@@ -19,7 +19,11 @@ func Local(config Config, name string) http.RoundTripper {
 	return local{newServer(config, &mandate.Operator{Name: name, Role: mandate.Admin})}
 }
 
-type local struct{ server *server }
+// InProcess returns a transport to the handler of a running gateway's API. Unlike
+// [Local] it grants nothing: each request needs a token, as on the network.
+func InProcess(api http.Handler) http.RoundTripper { return local{api} }
+
+type local struct{ server http.Handler }
 
 // RoundTrip returns once the handler has begun its response, which then streams.
 func (l local) RoundTrip(out *http.Request) (*http.Response, error) {

@@ -1,0 +1,39 @@
+package console
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	"github.com/proviso-gate/proviso/client"
+)
+
+// The script asks for its own page again with this header, which holds the
+// ledger's size as that page saw it.
+const liveHeader = "Proviso-Seen"
+
+// liveWait is how long such a request is held. Pages are then drawn anew in any
+// case, since time passes and servers fail without an entry.
+const liveWait = 15 * time.Second
+
+func (v *visit) live() bool { return v.in.Header.Get(liveHeader) != "" }
+
+// awaitNews holds the script's request until the ledger has grown.
+func (v *visit) awaitNews() error {
+	if v.in.Header.Get(liveHeader) != strconv.FormatInt(v.size, 10) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(v.ctx, liveWait)
+	defer cancel()
+	go func() {
+		select {
+		case <-v.Closing:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	for range v.op.Entries(ctx, client.EntryFilter{From: v.size, Follow: true}) {
+		break // an entry, or an error that admit will meet again
+	}
+	return v.admit()
+}
