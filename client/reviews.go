@@ -18,6 +18,26 @@ type Review struct {
 	Policy      string          `json:"policy" doc:"The policy's version."`
 	Args        json.RawMessage `json:"args,omitzero"`
 	Grounds
+
+	Request   int64    `json:"request" doc:"Its entry in the ledger."`
+	Reviewers int      `json:"reviewers" doc:"How many different people must approve."`
+	Answers   []Answer `json:"answers,omitempty" doc:"Those given so far, oldest first."`
+	Summary   string   `json:"summary" doc:"Why it was held, in one sentence."`
+	Picture   []Gauge  `json:"picture,omitempty" doc:"The drifting numbers that bear on the outcome."`
+}
+
+// Answer is what one reviewer said to a request.
+type Answer struct {
+	By       string    `json:"by"`
+	Approved bool      `json:"approved"`
+	Note     string    `json:"note,omitzero"`
+	Time     time.Time `json:"time"`
+}
+
+// Approval is one reviewer's yes.
+type Approval struct {
+	Note    string `json:"note,omitzero" doc:"Why, for the ledger."`
+	Request int64  `json:"request,omitzero" doc:"The request that the reviewer saw. If another has taken its place, the approval is refused."`
 }
 
 // Grounds are a verdict and what it was reached with.
@@ -61,8 +81,9 @@ func (o *Operator) Review(ctx context.Context, action string) (Review, error) {
 }
 
 // Approve lets an action run once, if it still passes when it is decided again.
-func (o *Operator) Approve(ctx context.Context, action string, r Remark) (Action, error) {
-	return post[Action](ctx, o.conn, "/reviews"+segment(action)+"/approve", r)
+// The action stays pending until as many reviewers as it needs have approved.
+func (o *Operator) Approve(ctx context.Context, action string, a Approval) (Action, error) {
+	return post[Action](ctx, o.conn, "/reviews"+segment(action)+"/approve", a)
 }
 
 // Reject refuses an action, and the identical call, until its request expires.

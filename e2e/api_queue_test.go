@@ -42,7 +42,7 @@ func TestNothingStartsAfterItsDeadline(t *testing.T) {
 	call.Deadline = time.Now().Add(time.Second)
 	id := p.queue(call)
 	p.ends(id, "expired")
-	same(t, "a late approval", problemCode(s.admin.Approve(s.ctx, id, client.Remark{})), client.CodeRefused)
+	same(t, "a late approval", problemCode(s.admin.Approve(s.ctx, id, client.Approval{})), client.CodeRefused)
 	s.bank.want("note", 0)
 	s.bank.want("add_payee", 0)
 }
@@ -139,9 +139,9 @@ func TestAQueuedActionIsReviewed(t *testing.T) {
 	mentions(t, p.reaches(id, "pending review_pending").Message, "Do not propose it again")
 	same(t, "what the reviewer sees", string(gathered(rita.Reviews(s.ctx, client.ReviewFilter{}))[0].Args), payee)
 	s.bank.want("add_payee", 0)
-	must(rita.Approve(s.ctx, id, client.Remark{Note: "known"}))
+	must(rita.Approve(s.ctx, id, client.Approval{Note: "known"}))
 	p.ends(id, "applied")
-	same(t, "a second approval", problemCode(rita.Approve(s.ctx, id, client.Remark{})), client.CodeRefused)
+	same(t, "a second approval", problemCode(rita.Approve(s.ctx, id, client.Approval{})), client.CodeRefused)
 	same(t, "who approved", s.entries(ledger.Approval)[0].By, "rita")
 
 	id = p.queue(bankCall("add_payee", payee))
@@ -164,7 +164,7 @@ func TestAFreezeKeepsWorkForTheThaw(t *testing.T) {
 
 			must(s.admin.Freeze(s.ctx, f))
 			same(t, "what is frozen", gathered(s.admin.Frozen(s.ctx))[0], f.Scope)
-			must(s.admin.Approve(s.ctx, id, client.Remark{}))
+			must(s.admin.Approve(s.ctx, id, client.Approval{}))
 			mentions(t, p.reaches(id, "approved frozen").Message, "Do not propose it again")
 			p.do("note", `{}`, "refused frozen")
 			s.gateway.agent(p.grant).call("note", `{}`, "frozen")
@@ -204,7 +204,7 @@ func TestWorkMovesOnlyToASuccessorThatAccepts(t *testing.T) {
 	same(t, "the same key", successor.queue(call), next)
 	same(t, "its successor", source.ends(old, "transferred").Successor, next)
 	successor.reaches(next, "pending review_pending")
-	must(s.admin.Approve(s.ctx, next, client.Remark{}))
+	must(s.admin.Approve(s.ctx, next, client.Approval{}))
 	successor.ends(next, "applied")
 	s.bank.want("add_payee", 1)
 }

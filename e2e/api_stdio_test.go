@@ -134,7 +134,7 @@ func TestAThinClientThatLeavesFinishesAnAttemptButNotAWait(t *testing.T) {
 
 	check(p.in.Close())
 	mentions(t, receive(t, p.replies).raw, `"id":2`)
-	must(s.admin.Approve(s.ctx, held, client.Remark{}))
+	must(s.admin.Approve(s.ctx, held, client.Approval{}))
 	release()
 	expect(t, p.replies, "")
 	receive(t, p.ended)

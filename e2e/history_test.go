@@ -143,7 +143,7 @@ func (h *history) take(s step, node *process, self int) {
 	case "revoke":
 		_, err = h.admin(node).Revoke(ctx, g.ID, client.Remark{})
 	case "approve":
-		_, err = h.admin(node).Approve(ctx, s.request, client.Remark{})
+		_, err = h.admin(node).Approve(ctx, s.request, client.Approval{})
 	default:
 		_, r := node.agent(g).post(ctx, callMessage(1, s.verb, order(fmt.Sprint(g.ID, " ", self), "")))
 		if got.code = r.code; r.code == "review_pending" {

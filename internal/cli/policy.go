@@ -141,7 +141,11 @@ func describePolicy(p *page, path string, s policy.Summary) {
 		p.row("RULE", "VERDICT", "TOOLS", "BRANCHES", "WHEN")
 	}
 	for _, r := range s.Rules {
-		p.row(r.Name, r.Verdict, shorten(strings.Join(r.Tools, ", "), 48), r.Branches, shorten(r.Expression, 72))
+		verdict := r.Verdict.String()
+		if r.Reviewers > 0 {
+			verdict += fmt.Sprintf(" (%d reviewers)", r.Reviewers)
+		}
+		p.row(r.Name, verdict, shorten(strings.Join(r.Tools, ", "), 48), r.Branches, shorten(r.Expression, 72))
 	}
 	for i, warning := range s.Warnings {
 		if i == 0 {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -13,11 +14,7 @@ import (
 
 func (a *app) reviewCommand() *cobra.Command {
 	return group("review", "Answer the calls that wait for a person",
-		a.reviewList(), a.reviewShow(),
-		a.reviewAnswer("approve", "Let a call run once, exactly as it was shown", (*client.Operator).Approve,
-			"Approved %s. It runs once: now if it is queued or its agent is waiting, or else when the agent repeats the call."),
-		a.reviewAnswer("reject", "Refuse a call until its request expires", (*client.Operator).Reject,
-			"Rejected %s. The same call is refused until the request expires."))
+		a.reviewList(), a.reviewShow(), a.reviewApprove(), a.reviewReject())
 }
 
 func (a *app) reviewList() *cobra.Command {
@@ -51,6 +48,9 @@ func listRequests(p *page, requests []client.Review) {
 	}
 	p.row("ACTION", "STATE", "AGE", "MANDATE", "TOOL", "ARGUMENTS")
 	for _, r := range requests {
+		if r.State == client.StatePending && r.Reviewers > 1 {
+			r.State += fmt.Sprintf(" (%d of %d)", len(r.Answers), r.Reviewers)
+		}
 		p.row(r.ID, r.State, roughly(time.Since(r.Requested)), r.MandateName, r.Tool, string(r.Args))
 	}
 	p.line("")
@@ -87,11 +87,48 @@ func describeRequest(p *page, r client.Review) {
 	p.row("Mandate", fmt.Sprintf("%s (%s)", r.MandateName, r.Mandate))
 	p.row("Tool", r.Tool)
 	p.block("Arguments", layOut(r.Args))
+	r.Reason = r.Summary
 	describeGrounds(p, r.Grounds, time.Now())
+	describePicture(p, r.Picture)
+	if p.row("Request", r.Request); r.Reviewers > 1 {
+		p.row("Reviewers", fmt.Sprintf("%d must approve", r.Reviewers))
+	}
+	for _, answer := range r.Answers {
+		verb := "Rejected"
+		if answer.Approved {
+			verb = "Approved"
+		}
+		p.row(verb, strings.TrimSuffix(fmt.Sprintf("by %s, %s ago: %s", answer.By, roughly(time.Since(answer.Time)), answer.Note), ": "))
+	}
 	if r.State == client.StatePending {
 		p.line("")
 		p.line("Answer with `proviso review approve %s` or `proviso review reject %[1]s`.", r.ID)
 	}
+}
+
+func describePicture(p *page, gauges []client.Gauge) {
+	for _, g := range gauges {
+		p.row("Drift", strings.TrimSpace(fmt.Sprintf("%s is %.12g, and may be from %.12g to %.12g. %s", g.Name, g.Observed, g.Low, g.High, g.Caveat)))
+		for _, b := range g.Branches {
+			var spans []string
+			for _, s := range b.Passes {
+				spans = append(spans, describeSpan(s))
+			}
+			p.row("", fmt.Sprintf("%s: %s", b.Name, cmp.Or(strings.Join(spans, ", and "), "no value nearby was found to pass")))
+		}
+	}
+}
+
+func describeSpan(s client.Span) string {
+	switch {
+	case s.FromLimit && s.ToLimit:
+		return fmt.Sprintf("passes between %.12g and %.12g", s.From, s.To)
+	case s.FromLimit:
+		return fmt.Sprintf("passes down to %.12g", s.From)
+	case s.ToLimit:
+		return fmt.Sprintf("passes up to %.12g", s.To)
+	}
+	return "passes throughout"
 }
 
 // describeGrounds gives the facts' ages as of a time.
@@ -122,10 +159,29 @@ func describeGrounds(p *page, g client.Grounds, asOf time.Time) {
 	}
 }
 
-type answerFunc = func(*client.Operator, context.Context, string, client.Remark) (client.Action, error)
+func (a *app) reviewApprove() *cobra.Command {
+	var approval client.Approval
+	cmd := a.reviewAnswer("approve", "Let a call run once, exactly as it was shown", &approval.Note,
+		func(ctx context.Context, op *client.Operator, id string) (client.Action, error) {
+			return op.Approve(ctx, id, approval)
+		},
+		"Approved %s. It runs once: now if it is queued or its agent is waiting, or else when the agent repeats the call.")
+	cmd.Flags().Int64Var(&approval.Request, "request", 0, "approve only this request, by the number that \"review show\" gives")
+	return cmd
+}
 
-func (a *app) reviewAnswer(verb, short string, answer answerFunc, done string) *cobra.Command {
-	var note string
+func (a *app) reviewReject() *cobra.Command {
+	var remark client.Remark
+	return a.reviewAnswer("reject", "Refuse a call until its request expires", &remark.Note,
+		func(ctx context.Context, op *client.Operator, id string) (client.Action, error) {
+			return op.Reject(ctx, id, remark)
+		},
+		"Rejected %s. The same call is refused until the request expires.")
+}
+
+type answerFunc = func(context.Context, *client.Operator, string) (client.Action, error)
+
+func (a *app) reviewAnswer(verb, short string, note *string, answer answerFunc, done string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               verb + " ACTION",
 		Short:             short,
@@ -133,13 +189,17 @@ func (a *app) reviewAnswer(verb, short string, answer answerFunc, done string) *
 		ValidArgsFunction: a.completeActions(client.StatePending, client.StateApproved),
 		RunE: a.withOperator(func(cmd *cobra.Command, op *client.Operator, args []string) error {
 			id := args[0]
-			if _, err := answer(op, cmd.Context(), id, client.Remark{Note: note}); err != nil {
+			after, err := answer(cmd.Context(), op, id)
+			if err != nil {
 				return requestError(err)
 			}
-			return a.show(cmd, map[string]any{"action": id, "answer": verb}, func(p *page) { p.line(done, id) })
+			if after.State == client.StatePending {
+				done = "Your approval of %s is recorded. It still waits for another reviewer."
+			}
+			return a.show(cmd, map[string]any{"action": id, "answer": verb, "state": after.State}, func(p *page) { p.line(done, id) })
 		}),
 	}
-	cmd.Flags().StringVar(&note, "note", "", "why, for the ledger")
+	cmd.Flags().StringVar(note, "note", "", "why, for the ledger")
 	return cmd
 }
 

@@ -65,7 +65,7 @@ func Replay(p *policy.Policy, export Export) (Replayed, error) {
 		case unknown != nil && is.Verdict != action.Allow && (is.Verdict != action.Deny || !policy.Held(is)):
 			r.Unknown++
 			diff.Unknown = lacks(unknown).Error()
-		case is.Verdict == was.Verdict && (p != nil || is.Category == was.Category && is.Rule == was.Rule && bytes.Equal(is.Witness, was.Witness)):
+		case is.Verdict == was.Verdict && (p != nil || is.Category == was.Category && is.Rule == was.Rule && is.Reviewers == was.Reviewers && bytes.Equal(is.Witness, was.Witness)):
 			r.Same++
 			return nil
 		default:

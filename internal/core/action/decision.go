@@ -68,6 +68,8 @@ type Decision struct {
 	Verdict  Verdict  `json:"verdict"`
 	Category Category `json:"category"`
 	Rule     string   `json:"rule,omitzero"`
+	// Reviewers is how many must approve a review, if more than one.
+	Reviewers int `json:"reviewers,omitzero"`
 	// Certified is set for an allow, and for a review whose category, radius and
 	// witness are about a model.
 	Certified Certified `json:"certified,omitzero"`

@@ -38,7 +38,7 @@ const (
 	Proposal     Kind = "proposal"     // it was queued to run when Due; Related is the action that it takes over
 	Refusal      Kind = "refusal"      // a call was turned away
 	Request      Kind = "request"      // it was put to reviewers
-	Approval     Kind = "approval"     // a reviewer approved it
+	Approval     Kind = "approval"     // a reviewer approved it; State says whether that was enough
 	Rejection    Kind = "rejection"    // a reviewer rejected it
 	Expiry       Kind = "expiry"       // its time ran out
 	Cancellation Kind = "cancellation" // it was withdrawn
@@ -119,6 +119,8 @@ type Entry struct {
 	Expires  time.Time       `json:"expires,omitzero"`
 	SendBy   time.Time       `json:"send_by,omitzero"` // from then on, a fenced server refuses the attempt
 	Process  string          `json:"process,omitzero"` // the gateway process that may send
+
+	Reviewers int `json:"reviewers,omitzero"` // how many must approve a request, if more than one
 
 	Executor *plan.Code `json:"executor,omitzero"`
 	Step     *int       `json:"step,omitzero"`

@@ -25,7 +25,11 @@ func (p *Policy) Decide(c *Call, f Facts) action.Decision {
 	t := trials.Get().(*trial)
 	defer t.release()
 	t.start(c, f, s)
-	return t.decide()
+	d := t.decide()
+	if d.Verdict == action.Review {
+		d.Reviewers = t.reviewers()
+	}
+	return d
 }
 
 func (t *trial) judgeAll() action.Decision {

@@ -156,6 +156,7 @@ type layout struct {
 	// allowed lowers the combined outcome: some allow rule holds, and every
 	// other rule is false. It is nil where nothing is in doubt.
 	allowed func(*expr.Scope) *certify.Formula
+	idle    map[int]func(*expr.Scope) *certify.Formula // see [plan.lowerIdle]
 }
 
 type place struct {
@@ -177,7 +178,7 @@ func (pl *plan) layout(s situation) *layout {
 			facts[n.name] = l.slots[i]
 		}
 		if l.Layout = expr.NewLayout(facts); s.doubted {
-			l.allowed = pl.lower(l.Layout, s.lacking)
+			l.allowed, l.idle = pl.lower(l.Layout, s.lacking), pl.lowerIdle(l.Layout, s.lacking)
 		}
 		return l
 	})

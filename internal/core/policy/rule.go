@@ -23,6 +23,7 @@ type rule struct {
 	arguments []*expr.Expr
 	lapses    []expr.Lapse // by their paths in the arguments
 	monitor   *monitor.Terms
+	reviewers int // 0 for one
 }
 
 // need binds a name to a fact about one key.
@@ -53,6 +54,7 @@ func (p *parser) rule(n *yamlfile.Node) error {
 		test(action.Allow), test(action.Review), test(action.Deny),
 		option{"smooth", func(n *yamlfile.Node) error { return p.smooth(r, n) }},
 		option{"monitor", func(n *yamlfile.Node) error { return p.monitor(r, n) }},
+		option{"reviewers", r.setReviewers},
 	)
 	switch {
 	case err != nil:

@@ -59,6 +59,7 @@ type RuleSummary struct {
 	Verdict    action.Verdict `json:"verdict"`
 	Tools      []string       `json:"tools"`
 	Needs      []string       `json:"needs,omitempty"`
+	Reviewers  int            `json:"reviewers,omitzero"` // if more than one
 	Expression string         `json:"expression"`
 	// Branches is the most that a call of one of its tools is checked on, for
 	// each combination of observations.
@@ -115,7 +116,7 @@ func (f *field) summary(faults int, drift, growth float64) FieldSummary {
 
 func (p *Policy) ruleSummary(r *rule) RuleSummary {
 	s := RuleSummary{Name: r.name, Line: r.node.Position().Line, Verdict: r.verdict, Tools: each(r.tools, toolGlob.String),
-		Needs: each(r.needs, func(n *need) string { return n.name }), Expression: r.test.String()}
+		Needs: each(r.needs, func(n *need) string { return n.name }), Reviewers: r.reviewers, Expression: r.test.String()}
 	for _, g := range r.tools {
 		s.Branches = max(s.Branches, p.plan(example(g.Glob)).branches)
 	}

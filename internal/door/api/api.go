@@ -55,6 +55,7 @@ type server struct {
 	// owner is who every request to an operator's route comes from. It is fixed
 	// when the server is made, so nothing in a request can claim it.
 	owner *mandate.Operator
+	past  pastPolicies
 }
 
 func newServer(config Config, owner *mandate.Operator) *server {

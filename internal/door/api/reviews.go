@@ -1,7 +1,10 @@
 package api
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"time"
 
 	"github.com/proviso-gate/proviso/client"
 	"github.com/proviso-gate/proviso/internal/core/action"
@@ -16,17 +19,17 @@ func (s *server) reviewRoutes() {
 	forOperators(s, mandate.Reviewer, post("/reviews/{id}/reject", "reject", "Refuse an action until its request expires"), s.reject)
 }
 
-func (s *server) listReviews(ctx context.Context, by string, in *struct {
+func (s *server) listReviews(ctx context.Context, _ string, in *struct {
 	Paging
 	Approved bool `query:"approved" doc:"Also the approvals that have not been used."`
 }) (page client.Page[client.Review], err error) {
 	open, next, err := s.Store.OpenPage(ctx, store.OpenFilter{Reviews: true, After: action.ID(in.After), Limit: in.Limit})
-	size := 0
+	size, until := 0, time.Now().Add(drawingTime)
 	for _, a := range open {
 		if a.State == action.Approved && !in.Approved {
 			continue
 		}
-		r, err := s.getReview(ctx, by, &Named{string(a.ID)})
+		r, err := s.review(ctx, a.ID, until)
 		if err != nil {
 			return page, err
 		}
@@ -41,18 +44,30 @@ func (s *server) listReviews(ctx context.Context, by string, in *struct {
 }
 
 func (s *server) getReview(ctx context.Context, _ string, in *Named) (client.Review, error) {
-	r, err := s.Store.Request(ctx, action.ID(in.ID))
+	return s.review(ctx, action.ID(in.ID), time.Now().Add(drawingTime))
+}
+
+func (s *server) review(ctx context.Context, id action.ID, drawUntil time.Time) (client.Review, error) {
+	r, err := s.Store.Request(ctx, id)
 	if err != nil {
 		return client.Review{}, err
 	}
 	grounds, err := recast[client.Grounds](r.Grounds)
+	answers, errAnswers := recast[[]client.Answer](r.Answers)
+	picture := s.picture(ctx, drawUntil, r)
+	gauges, errGauges := recast[[]client.Gauge](picture.Gauges)
 	return client.Review{
 		Action: viewAction(r.Action), MandateName: r.Name, Requested: r.Requested, Policy: r.Policy, Args: []byte(r.Args), Grounds: grounds,
-	}, err
+		Request: r.Entry, Reviewers: max(r.Reviewers, 1), Answers: answers, Summary: picture.Summary, Picture: gauges,
+	}, errors.Join(err, errAnswers, errGauges)
 }
 
-func (s *server) approve(ctx context.Context, by string, in *remarked) (client.Action, error) {
-	return s.changed(ctx, in.ID, s.Store.Approve(action.ID(in.ID), by, in.note()))
+func (s *server) approve(ctx context.Context, by string, in *struct {
+	Named
+	Body *client.Approval
+}) (client.Action, error) {
+	a := cmp.Or(in.Body, new(client.Approval))
+	return s.changed(ctx, in.ID, s.Store.Approve(action.ID(in.ID), by, a.Note, a.Request))
 }
 
 func (s *server) reject(ctx context.Context, by string, in *remarked) (client.Action, error) {

@@ -156,7 +156,7 @@ func (c *commit) rule() Ruling {
 		return c.refuse(c.Action, code, detail)
 	}
 
-	switch reviewed := c.own != nil && c.own.state.UnderReview() && bytes.Equal(c.own.binding, c.binding()); {
+	switch reviewed := c.own != nil && c.own.state.UnderReview() && bytes.Equal(c.own.binding, c.binding()) && c.askedEnough(); {
 	case c.Grounds.Verdict == action.Allow || c.Observe:
 		// It takes over a waiting request, or that could be approved and run as well.
 		return c.start(bill)
@@ -220,6 +220,16 @@ func (q *session) barredAt(now time.Time, chain mandate.Chain, name tool.Name) a
 // binding is what an approval covers besides the mandate and the call.
 func (c *commit) binding() []byte { return append([]byte(c.Policy), c.Facts[:]...) }
 
+// askedEnough reports whether the request asked for as many reviewers as the call
+// needs now. Time alone can raise that number, as a drift grows.
+func (c *commit) askedEnough() bool {
+	if c.Grounds.Reviewers == 0 {
+		return true
+	}
+	request, err := c.tx.entry(c.own.request)
+	return err == nil && request.Reviewers >= c.Grounds.Reviewers
+}
+
 func (c *commit) entry(kind ledger.Kind) ledger.Entry {
 	e := ledger.Entry{Kind: kind, Verdict: &c.Grounds.Verdict, Category: c.Grounds.Category, Rule: c.Grounds.Rule, Policy: c.Policy}
 	if c.Serves != nil {
@@ -274,7 +284,7 @@ func (c *commit) request(chain mandate.Chain) Ruling {
 		r.expires = min(r.expires, cmp.Or(sooner, r.expires))
 	}
 	e := c.entry(ledger.Request)
-	e.Expires = r.expires.time()
+	e.Expires, e.Reviewers = r.expires.time(), c.Grounds.Reviewers
 	c.tx.record(r, e, c.args, c.grounds)
 	c.tx.charge(r.request, bill)
 	return Ruling{Action: r.id, Wait: true}

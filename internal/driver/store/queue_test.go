@@ -150,7 +150,7 @@ func TestTheCutAloneStopsQueuedWork(t *testing.T) {
 	}
 	w.exec(`DROP TRIGGER die`)
 
-	if ruling := w.try(s, tried); ruling.Code != action.MandateRevoked || s.Approve(held, "test", "") == nil {
+	if ruling := w.try(s, tried); ruling.Code != action.MandateRevoked || s.Approve(held, "test", "", 0) == nil {
 		t.Fatalf("the work went on: %+v", ruling)
 	}
 	w.ok(s.Sweep(t.Context()))
@@ -166,7 +166,7 @@ func TestEachAttemptOfAQueuedActionNeedsItsOwnApproval(t *testing.T) {
 	id := w.enqueue(s, m, `{}`, 2)
 	review := func(p *store.Proposal) { p.Grounds.Verdict = action.Review }
 	w.try(s, id, review)
-	w.ok(s.Approve(id, "test", ""))
+	w.ok(s.Approve(id, "test", "", 0))
 	if direct := must(s.Commit(propose(m, action.Review, `{}`))); direct.Permit != nil || direct.Action == id {
 		t.Fatal("a direct call took the queued action's approval")
 	}

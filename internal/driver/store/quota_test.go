@@ -35,7 +35,7 @@ func TestAReviewQuotaBindsTheWholeSubtree(t *testing.T) {
 
 	// What asks nobody anew goes on.
 	w.ask(s, &root, 1, "")
-	w.ok(s.Approve(first, "test", ""))
+	w.ok(s.Approve(first, "test", "", 0))
 	if must(s.Commit(propose(&root, action.Review, `{"n":1}`))).Permit == nil || must(pay(s, &root, `{}`)).Permit == nil {
 		t.Error("the quota held back an approved or an allowed call")
 	}

@@ -124,7 +124,7 @@ func TestWhatIsRejectedInAFreezeIsNotDueAtTheThaw(t *testing.T) {
 	id := w.enqueue(s, w.grant(s, ""), `{}`, 1)
 	w.try(s, id, func(p *store.Proposal) { p.Grounds.Verdict = action.Review })
 	must(s.Freeze(store.Scope{}, true, "test", ""))
-	w.ok(s.Approve(id, "test", ""))
+	w.ok(s.Approve(id, "test", "", 0))
 	w.try(s, id)
 	w.ok(s.Reject(id, "test", ""))
 	must(s.Freeze(store.Scope{}, false, "test", ""))

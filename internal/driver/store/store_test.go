@@ -80,7 +80,7 @@ func TestRevokeAccountsForOpenActions(t *testing.T) {
 	child := w.grant(s, parent.ID)
 	pending := must(s.Commit(propose(child, action.Review, `{"a":1}`))).Action
 	approved := must(s.Commit(propose(parent, action.Review, `{"a":2}`))).Action
-	w.ok(s.Approve(approved, "test", ""))
+	w.ok(s.Approve(approved, "test", "", 0))
 	started := must(s.Commit(propose(child, action.Allow, `{"a":3}`))).Permit
 	elsewhere := must(s.Commit(propose(other, action.Review, `{"a":1}`))).Action
 	must(pay(s, child, `{"a":4}`))
@@ -92,7 +92,7 @@ func TestRevokeAccountsForOpenActions(t *testing.T) {
 	if a := must(s.Action(t.Context(), pending)); a.State != action.Cancelled || a.Code != action.MandateRevoked {
 		t.Errorf("the pending action is %+v", a)
 	}
-	if err := s.Approve(pending, "test", ""); err == nil || !strings.Contains(err.Error(), "revoked") {
+	if err := s.Approve(pending, "test", "", 0); err == nil || !strings.Contains(err.Error(), "revoked") {
 		t.Errorf("approving it: %v", err)
 	}
 	if a := must(s.Action(t.Context(), elsewhere)); a.State != action.Pending {
@@ -179,7 +179,7 @@ func TestARefusedOperationDoesNotFailItsBatch(t *testing.T) {
 			}
 		})
 		all.Go(func() {
-			if err := s.Approve("act_none", "test", ""); !errors.Is(err, store.ErrNoAction) {
+			if err := s.Approve("act_none", "test", "", 0); !errors.Is(err, store.ErrNoAction) {
 				t.Error(err)
 			}
 		})

@@ -22,7 +22,7 @@ func Reviews(lesson *policy.Lesson, export lab.Export, lost func(index int64)) l
 				switch r := requests[entry.Action]; {
 				case entry.Kind == ledger.Request:
 					delete(requests, entry.Action) // what follows answers this one
-				case r != nil && (entry.Kind == ledger.Approval || entry.Kind == ledger.Rejection):
+				case r != nil && (entry.Kind == ledger.Approval && entry.State == action.Approved || entry.Kind == ledger.Rejection):
 					r.Extra[0] = entry.Kind == ledger.Approval
 				}
 				return next(line)
