@@ -43,6 +43,7 @@ func buildAndRun(m *testing.M) int {
 		fmt.Fprintf(os.Stderr, "cannot build proviso: %v\n%s", err, out)
 		return 1
 	}
+	defer func() { closeBrowser() }()
 	return m.Run()
 }
 

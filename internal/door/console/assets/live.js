@@ -8,13 +8,12 @@ const every = 1000;
 // A button that has just moved or appeared takes no click for this long.
 const settle = 700;
 
-const moved = new WeakMap();
+const settling = new WeakMap(); // each button's timer
 let pressed = false;
 addEventListener("pointerdown", event => { pressed = event.button === 0 && !event.target.closest("select"); }, true);
 for (const end of ["pointerup", "pointercancel", "blur"]) addEventListener(end, () => { pressed = false; });
 addEventListener("click", event => {
-  const at = moved.get(event.target.closest("button"));
-  if (event.detail > 0 && performance.now() - at < settle) event.preventDefault();
+  if (event.detail > 0 && event.target.closest("[data-settling]")) event.preventDefault(); // a key's click has no detail
 }, true);
 
 const places = () => new Map([...document.querySelectorAll("button")].map(button => {
@@ -37,7 +36,7 @@ function update(old, fresh) {
   }
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
     const value = fresh.getAttribute(name);
-    if (name === "open" || value === old.getAttribute(name)) continue;
+    if (name === "open" || name === "data-settling" || value === old.getAttribute(name)) continue;
     if (value === null) old.removeAttribute(name);
     else old.setAttribute(name, value);
   }
@@ -68,7 +67,10 @@ function redraw(page) {
     if (fresh) update(region, fresh);
   }
   for (const [button, place] of places()) {
-    if (before.get(button) !== place) moved.set(button, performance.now());
+    if (before.get(button) === place) continue;
+    button.dataset.settling = "";
+    clearTimeout(settling.get(button));
+    settling.set(button, setTimeout(() => delete button.dataset.settling, settle));
   }
   document.title = page.title;
   document.body.dataset.seen = page.body.dataset.seen;
