@@ -1,5 +1,5 @@
 // Package verify checks Proviso's evidence offline: the folder of a stop's
-// report, or an export of a ledger.
+// report, an export of a ledger, or the proof of one action.
 //
 // It trusts only the keys that it is given, in the form that `proviso ledger key`
 // prints, and never one that the evidence names. It uses no network and no clock.
@@ -31,6 +31,10 @@ type Result struct {
 	Statement string `json:"statement,omitzero"`
 	// Entry is the report's own. It says nothing of what the ledger learnt later.
 	Entry int64 `json:"entry,omitzero"`
+
+	// These are set for the proof of an action.
+	Action string  `json:"action,omitzero"`
+	Proven []int64 `json:"proven,omitempty"` // its entries, by index
 }
 
 // Export checks that a whole ledger is the one that was signed, that each
@@ -57,6 +61,17 @@ func Export(export io.Reader, keys ...string) (Result, error) {
 			err = proof.Finish()
 		}
 		return Result{Key: r.Signer.String(), Entries: r.Checkpoint.Size}, err
+	})
+}
+
+// Action checks that the entries about one action, and any payloads with them, are
+// in the ledger that was signed. That the ledger has no others about it, only an
+// export can show.
+func Action(proof io.Reader, keys ...string) (Result, error) {
+	return check(keys, func(trusted []ledger.PublicKey) (r Result, _ error) {
+		in, err := evidence.CheckAction(proof, trusted, func(e *ledger.Entry) { r.Proven = append(r.Proven, e.Index) })
+		r.Key, r.Entries, r.Action = in.Signer.String(), in.Size, string(in.Action)
+		return r, err
 	})
 }
 

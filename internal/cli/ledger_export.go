@@ -14,16 +14,21 @@ import (
 
 func (a *app) ledgerExport() *cobra.Command {
 	var payloads bool
-	var out string
+	var out, action string
 	cmd := &cobra.Command{
 		Use:   "export",
 		Short: "Write the whole ledger, signed, for checking elsewhere",
 		Long: `Write the whole ledger as JSON Lines, under a signed checkpoint.
 "proviso verify" checks it with nothing but the public key.`,
 		Example: "  proviso ledger export --out ledger.jsonl",
-		Args:    arguments(0, 0),
-		RunE: a.withOperator(func(cmd *cobra.Command, op *client.Operator, _ []string) error {
-			body, err := op.Export(cmd.Context(), payloads)
+		Args:    cobra.MatchAll(arguments(0, 0), notEmpty("action")),
+		RunE: a.withOperator(func(cmd *cobra.Command, op *client.Operator, _ []string) (err error) {
+			var body io.ReadCloser
+			if action == "" {
+				body, err = op.Export(cmd.Context(), payloads)
+			} else {
+				body, err = op.Proof(cmd.Context(), action, payloads)
+			}
 			if err != nil {
 				return err
 			}
@@ -40,6 +45,7 @@ func (a *app) ledgerExport() *cobra.Command {
 		}),
 	}
 	cmd.Flags().BoolVar(&payloads, "payloads", false, "include arguments, results and notes")
+	cmd.Flags().StringVar(&action, "action", "", "only the entries about the action `ID`, with their proof")
 	cmd.Flags().StringVar(&out, "out", "", "write to this `FILE` instead of standard output")
 	return cmd
 }

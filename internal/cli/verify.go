@@ -2,6 +2,7 @@ package cli
 
 import (
 	"archive/zip"
+	"bufio"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -26,8 +27,9 @@ func (a *app) verifyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "verify PATH",
 		Short: "Check a stop's report, a ledger's export or an attestation, offline",
-		Long: `Check the folder of a stop's report, or an export of a ledger, offline: the
-signature, the ledger's proofs, that no attempt follows a cut, and each claim.
+		Long: `Check the folder of a stop's report, or an export of a ledger or of one action,
+offline: the signature, the ledger's proofs, that no attempt follows a cut, and
+each claim.
 
 Get the key from the gateway's operator ("proviso ledger key"), not with the evidence.
 Exit status 0 means valid, and valid evidence may show that a stop is incomplete.
@@ -84,9 +86,12 @@ func (a *app) invalid(cmd *cobra.Command, err error) error {
 }
 
 func describeResult(p *page, r verify.Result) {
-	if r.Status == "" {
+	switch {
+	case r.Action != "":
+		p.line("The proof is valid: %s about %s, in a signed ledger of %d.", count(len(r.Proven), "entry", "entries"), r.Action, r.Entries)
+	case r.Status == "":
 		p.line("The export is valid: %s, and no attempt follows a cut.", count(r.Entries, "entry", "entries"))
-	} else {
+	default:
 		p.line("The evidence is valid. The status that it shows is %s.", headline(r.Status))
 		p.line("")
 		paragraph(p, "", r.Statement)
@@ -124,7 +129,11 @@ func checkEvidence(path string, keys []string) (verify.Result, error) {
 		return verify.Result{}, err
 	}
 	defer func() { _ = file.Close() }()
-	return verify.Export(file, keys...)
+	lines := bufio.NewReader(file)
+	if start, _ := lines.Peek(100); evidence.IsActionProof(start) { // a failure to read comes up again
+		return verify.Action(lines, keys...)
+	}
+	return verify.Export(lines, keys...)
 }
 
 // readKeys takes keys, and files with one on each line.

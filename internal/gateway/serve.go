@@ -21,6 +21,7 @@ const grace = 10 * time.Second
 func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 	defer g.work(ctx, store.Share{All: true})()
 	g.watchers.Go(func() { g.admitExecutors(ctx) })
+	defer g.foldActivity(ctx)()
 	routes := http.NewServeMux()
 	door := mcp.NewHandler(g.broker, g.doorOptions())
 	defer door.Close()

@@ -37,7 +37,7 @@ func Decide(p *policy.Policy, r io.Reader, w io.Writer, now time.Time) error {
 		}
 		var d action.Decision
 		if err == nil {
-			d, err = decide(p, line, now)
+			d, err = DecideOne(p, line, now)
 		}
 		if err != nil {
 			d = action.Decision{Category: action.Unsafe, Reason: fmt.Sprintf("line %d cannot be judged: %v", lines.number, err)}
@@ -48,7 +48,8 @@ func Decide(p *policy.Policy, r io.Reader, w io.Writer, now time.Time) error {
 	}
 }
 
-func decide(p *policy.Policy, line []byte, now time.Time) (action.Decision, error) {
+// DecideOne is [Decide] for one line. It fails if that cannot be judged.
+func DecideOne(p *policy.Policy, line []byte, now time.Time) (action.Decision, error) {
 	q, err := parseQuestion(line, now)
 	if err != nil {
 		return action.Decision{}, err

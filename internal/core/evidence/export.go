@@ -20,6 +20,7 @@ import (
 
 const (
 	exportFormat  = "proviso-ledger"
+	actionFormat  = "proviso-action" // the same, with only the entries about one action
 	exportVersion = 1
 	// MaxLine is the most bytes in a line of an export, payloads included.
 	MaxLine = 512 << 20
@@ -40,8 +41,10 @@ type header struct {
 }
 
 // Header returns the first line of an export of the ledger up to a signed checkpoint.
-func Header(checkpoint []byte) []byte {
-	line, _ := json.Marshal(header{exportFormat, exportVersion, string(checkpoint)}, jsontext.AllowInvalidUTF8(true)) // it cannot fail
+func Header(checkpoint []byte) []byte { return firstLine(exportFormat, checkpoint) }
+
+func firstLine(format string, checkpoint []byte) []byte {
+	line, _ := json.Marshal(header{format, exportVersion, string(checkpoint)}, jsontext.AllowInvalidUTF8(true)) // it cannot fail
 	return append(line, '\n')
 }
 
@@ -115,6 +118,10 @@ type Reader struct {
 
 // NewReader reads the first line, whose checkpoint one of the keys must have signed.
 func NewReader(from io.Reader, keys ...ledger.PublicKey) (*Reader, error) {
+	return newReader(exportFormat, from, keys)
+}
+
+func newReader(format string, from io.Reader, keys []ledger.PublicKey) (*Reader, error) {
 	r := &Reader{lines: bufio.NewScanner(from)}
 	r.lines.Buffer(make([]byte, 64<<10), MaxLine)
 	text, err := r.text()
@@ -125,7 +132,9 @@ func NewReader(from io.Reader, keys ...ledger.PublicKey) (*Reader, error) {
 	switch {
 	case bytes.IndexByte(text, 0) >= 0 && bytes.IndexByte(text, 0) < 4:
 		return nil, Flaw("it is not in UTF-8, as when PowerShell's > has saved it as UTF-16: export it again with --out FILE")
-	case json.Unmarshal(text, &h) != nil || h.Format != exportFormat:
+	case IsActionProof(text) != (format == actionFormat):
+		return nil, Flaw("an export of a ledger and the proof of one action are checked in different ways, and this is not a %s file", format)
+	case json.Unmarshal(text, &h) != nil || h.Format != format:
 		return nil, Flaw("its first line is not that of a ledger's export; if it is one file of a report, the whole folder is needed")
 	}
 	if _, r.Signer, err = ledger.OpenExact("checkpoint", []byte(h.Checkpoint), keys...); err == nil {
@@ -136,7 +145,7 @@ func NewReader(from io.Reader, keys ...ledger.PublicKey) (*Reader, error) {
 		return nil, untrusted("its checkpoint", []byte(h.Checkpoint), keys, err)
 	case h.Version > exportVersion:
 		return nil, ErrNewer
-	case !spelt(text, Header([]byte(h.Checkpoint))):
+	case !spelt(text, firstLine(format, []byte(h.Checkpoint))):
 		return nil, Flaw("its first line was changed")
 	}
 	return r, nil

@@ -86,6 +86,9 @@ func newServer(config Config, owner *mandate.Operator) *server {
 	s.stopRoutes()
 	s.enforcementRoutes()
 	s.executorRoutes()
+	s.activityRoutes()
+	s.policyRoutes()
+	s.serverRoutes()
 
 	// Answers gain keys, which a client that is made from the document must take.
 	for _, schema := range s.api.OpenAPI().Components.Schemas.Map() {

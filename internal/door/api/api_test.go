@@ -101,7 +101,7 @@ func (r route) least() string {
 		return "link"
 	case r.path == "/v1/session" || r.path == "/v1/links":
 		return "auditor"
-	case r.method == http.MethodGet || r.path == "/v1/ledger/verify" || r.path == "/v1/runs/{id}/replay":
+	case r.method == http.MethodGet || r.path == "/v1/ledger/verify" || r.path == "/v1/runs/{id}/replay" || r.path == "/v1/policy/decide":
 		return "auditor"
 	case strings.HasPrefix(r.path, "/v1/reviews/") || r.path == "/v1/truths":
 		return "reviewer"

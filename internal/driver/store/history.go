@@ -55,18 +55,25 @@ func (s *Store) History(ctx context.Context, id action.ID) ([]ledger.Entry, erro
 
 func (s *Store) entries(ctx context.Context, query string, params ...any) (entries []ledger.Entry, err error) {
 	err = s.read(ctx, func(q *session) error {
-		var index int64
-		var encoded []byte
-		q.each(query, params, []any{&index, &encoded}, func() {
-			entry, err := ledger.Decode(encoded)
-			if err != nil || entry.Index != index {
-				q.fail(fmt.Errorf("ledger entry %d is damaged: run `proviso ledger verify`", index))
-			}
-			entries = append(entries, entry)
-		})
+		entries = q.entries(query, params...)
 		return nil
 	})
 	return entries, err
+}
+
+func (q *session) entries(query string, params ...any) (entries []ledger.Entry) {
+	var index int64
+	var encoded []byte
+	q.each(query, params, []any{&index, &encoded}, func() { entries = append(entries, q.decode(index, encoded)) })
+	return entries
+}
+
+func (q *session) decode(index int64, encoded []byte) ledger.Entry {
+	entry, err := ledger.Decode(encoded)
+	if err != nil || entry.Index != index {
+		q.fail(fmt.Errorf("ledger entry %d is damaged: run `proviso ledger verify`", index))
+	}
+	return entry
 }
 
 // Payloads returns an entry's payloads by name, leaving out any that were

@@ -45,6 +45,7 @@ type Store struct {
 	writer   *writer
 	watcher  watcher
 	mandates mandateCache
+	folding  sync.Mutex
 	signers  sync.Map // by public half
 	process  string   // set by Enlist
 	close    func() error

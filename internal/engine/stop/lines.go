@@ -44,12 +44,15 @@ func (s *Stopper) Export(ctx context.Context, payloads bool) (write func(io.Writ
 	return func(to io.Writer) error {
 		w := bufio.NewWriterSize(to, 64<<10)
 		_, _ = w.Write(evidence.Header(signed)) // Flush reports it
-		l := lines{s, ctx, func([]byte) bool { return payloads }, func(line evidence.Line) error {
-			_, err := w.Write(line.Append(w.AvailableBuffer()))
-			return err
-		}}
-		return errors.Join(l.entries(0, size), w.Flush())
+		return errors.Join(s.linesTo(ctx, w, payloads).entries(0, size), w.Flush())
 	}, nil
+}
+
+func (s *Stopper) linesTo(ctx context.Context, w *bufio.Writer, payloads bool) lines {
+	return lines{s, ctx, func([]byte) bool { return payloads }, func(line evidence.Line) error {
+		_, err := w.Write(line.Append(w.AvailableBuffer()))
+		return err
+	}}
 }
 
 // lines reads stretches of the ledger as the lines of an export.
