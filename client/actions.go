@@ -98,18 +98,10 @@ func (a *Agent) Propose(ctx context.Context, p Proposal) (Action, error) {
 	return call[Action](ctx, a.conn, request{method: http.MethodPost, path: "/actions", query: waiting(p.Wait), key: p.Key, body: body})
 }
 
-// encode splices the arguments in, since encoding/json would respell them.
 func (p Proposal) encode() (encoded, error) {
 	args := p.Args
 	p.Args = nil
-	body, err := json.Marshal(p)
-	if err != nil || len(args) == 0 {
-		return body, err
-	}
-	if !json.Valid(args) {
-		return nil, invalid("the arguments are not valid JSON")
-	}
-	return append(append(append(body[:len(body)-1], `,"args":`...), args...), '}'), nil
+	return splice(p, "args", args)
 }
 
 // Action returns an action of the mandate's subtree as it stands.

@@ -51,13 +51,13 @@ func (a *Agent) Ask(ctx context.Context, c OwnCall) (Permission, error) {
 	return call[Permission](ctx, a.conn, request{method: http.MethodPost, path: "/permissions", query: waiting(c.Wait), body: body})
 }
 
-// Report settles, once, a call that [Agent.Ask] allowed. It works after a
+// ReportOutcome settles, once, a call that [Agent.Ask] allowed. It works after a
 // revocation too. An agent's not_sent is recorded as rejected, and refunds nothing.
-func (a *Agent) Report(ctx context.Context, o Outcome) (Action, error) { return o.send(ctx, a.conn) }
+func (a *Agent) ReportOutcome(ctx context.Context, o Outcome) (Action, error) { return o.send(ctx, a.conn) }
 
-// Report settles, once, a call that this enforcer was allowed through AuthZEN.
+// ReportOutcome settles, once, a call that this enforcer was allowed through AuthZEN.
 // Only a supplier may give a result.
-func (o *Operator) Report(ctx context.Context, outcome Outcome) (Action, error) {
+func (o *Operator) ReportOutcome(ctx context.Context, outcome Outcome) (Action, error) {
 	return outcome.send(ctx, o.conn)
 }
 

@@ -119,12 +119,17 @@ func (a *app) actionCancel() *cobra.Command {
 
 func (a *app) actionResolve() *cobra.Command {
 	var outcome, note string
+	var unreported bool
 	outcomes := []string{client.StateApplied, client.StateRejected}
 	cmd := &cobra.Command{
 		Use:   "resolve ACTION --outcome applied|rejected --note TEXT",
 		Short: "Say what became of an uncertain action",
 		Long: `Say what became of an uncertain action, after checking with its server. The
-ledger keeps this as your statement. The identical call may then be made again.`,
+ledger keeps this as your statement. The identical call may then be made again.
+
+With --unreported, name a mandate in place of the action. Your statement then
+covers each uncertain action in its subtree that someone else was allowed to
+perform: an agent's host, another gateway or a cluster.`,
 		Args: cobra.MatchAll(arguments(1, 1), func(cmd *cobra.Command, _ []string) error {
 			if outcome != outcomes[0] && outcome != outcomes[1] || strings.TrimSpace(note) == "" {
 				return usageError(cmd, errors.New("say whether it took effect (applied) or not (rejected), and how you know"))
@@ -133,6 +138,15 @@ ledger keeps this as your statement. The identical call may then be made again.`
 		}),
 		ValidArgsFunction: a.completeActions(client.StateUncertain, client.StateAccepted),
 		RunE: a.withOperator(func(cmd *cobra.Command, op *client.Operator, args []string) error {
+			if unreported {
+				resolved, err := op.ResolveUnreported(cmd.Context(), args[0], client.Resolution{Outcome: outcome, Note: note})
+				if err != nil {
+					return mandateError(err)
+				}
+				return a.show(cmd, resolved, func(p *page) {
+					p.line("Resolved %s as %s, on your word.", count(resolved.Actions, "action"), outcome)
+				})
+			}
 			if _, err := op.Resolve(cmd.Context(), args[0], client.Resolution{Outcome: outcome, Note: note}); err != nil {
 				return actionError(err)
 			}
@@ -142,6 +156,7 @@ ledger keeps this as your statement. The identical call may then be made again.`
 		}),
 	}
 	cmd.Flags().StringVar(&outcome, "outcome", "", "applied if it took effect, rejected if it did not")
+	cmd.Flags().BoolVar(&unreported, "unreported", false, "resolve all that others performed under a mandate, whose ID is the argument")
 	cmd.Flags().StringVar(&note, "note", "", "how you know, for the ledger")
 	_ = cmd.RegisterFlagCompletionFunc("outcome", cobra.FixedCompletions(outcomes, cobra.ShellCompDirectiveNoFileComp))
 	return cmd

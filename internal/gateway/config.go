@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/proviso-gate/proviso/internal/core/action"
 	"github.com/proviso-gate/proviso/internal/core/reconcile"
 	"github.com/proviso-gate/proviso/internal/core/tool"
 	"github.com/proviso-gate/proviso/internal/core/yamlfile"
@@ -38,11 +39,12 @@ type Config struct {
 	}
 	Exclusions []string // what a stop's report says that it does not cover
 
-	servers    []yamlfile.Entry // the enabled ones, with their variables unread
-	disabled   []string         // the names of the others
-	idempotent tool.Globs       // of all those
-	operations []tool.Name      // likewise
-	models     []tool.Name      // the chats among the operations
+	servers    []yamlfile.Entry       // the enabled ones, with their variables unread
+	outside    map[string]action.Door // the enabled ones whose tools someone else runs, which are not among those
+	disabled   []string               // the names of the others
+	idempotent tool.Globs             // of all those
+	operations []tool.Name            // likewise
+	models     []tool.Name            // the chats among the operations
 	lookups    map[tool.Name]*reconcile.Lookup
 	sources    []yamlfile.Entry
 	scorers    []yamlfile.Entry

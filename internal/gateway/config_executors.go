@@ -24,12 +24,14 @@ const (
 // As every MCP client takes a tool's name.
 var executorName = regexp.MustCompile(`^[\w-]{1,50}$`)
 
-// AllServers is [Config.ServerNames] and, if there are executors, the gateway's own.
+// AllServers is [Config.ServerNames], those that have a door and, if there are
+// executors, the gateway's own.
 func (c *Config) AllServers() []string {
+	names := append(c.ServerNames(), c.outsideNames()...)
 	if len(c.executors) == 0 {
-		return c.ServerNames()
+		return names
 	}
-	return append(c.ServerNames(), tool.Executors, tool.Services)
+	return append(names, tool.Executors, tool.Services)
 }
 
 // reaches returns the type of directive that calls a configured server's tool.

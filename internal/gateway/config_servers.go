@@ -20,7 +20,7 @@ var (
 	apiKeys    = []string{"base_url", "headers", "operations", "idempotency_header"}
 	modelKeys  = []string{"model", "api", "base_url", "headers", "max_tokens_as"}
 	kindKeys   = slices.Compact(slices.Sorted(slices.Values(slices.Concat(stdioKeys, httpKeys, apiKeys, modelKeys))))
-	serverKeys = slices.Concat(kindKeys, []string{"disabled", "timeout", "idempotent", "settled_by"})
+	serverKeys = slices.Concat(kindKeys, []string{"disabled", "timeout", "idempotent", "settled_by", "door"})
 
 	serverName = regexp.MustCompile(`^[\w.-]{1,64}$`)
 	envName    = regexp.MustCompile(`^[^=\s\x00]+$`)
@@ -29,7 +29,7 @@ var (
 	credentialName = regexp.MustCompile(`(?i)authorization|cookie|(auth|token|secret|password|key)\b`)
 )
 
-// ServerNames returns the servers that are not disabled, in the file's order.
+// ServerNames returns the servers that the gateway calls, in the file's order.
 func (c *Config) ServerNames() []string {
 	names := make([]string, len(c.servers))
 	for i, entry := range c.servers {
@@ -78,6 +78,8 @@ func (c *Config) checkServers(r *configReader, servers *yamlfile.Node) {
 		var disabled bool
 		if setting(r, &disabled, fields.Get("disabled"), (*yamlfile.Node).Bool); disabled {
 			c.disabled = append(c.disabled, entry.Name)
+		} else if fields.Get("door") != nil {
+			c.readOutside(r, entry, fields)
 		} else {
 			server, _ := c.readServer(dry, entry)
 			c.readLookups(dry, server, fields.Get("settled_by"))

@@ -34,6 +34,8 @@ type Options struct {
 	// Only, if set, is the token of the one agent that will be served. Servers that
 	// its mandate does not cover are not started unless something else needs them.
 	Only mandate.Token
+
+	dormant bool // no server is started until it is called
 }
 
 // Gateway is a running deployment, to which doors can be opened.
@@ -103,7 +105,7 @@ func Start(ctx context.Context, config *Config, options Options) (*Gateway, erro
 		s := &servers[i]
 		s.Expected, s.Permits = known[s.Name], config.Permits(rules)
 		// Its pins stand in for it, so that the others' tools get the same names as ever.
-		s.Dormant = only != nil && s.Pinned && s.Expected != nil &&
+		s.Dormant = options.dormant || only != nil && s.Pinned && s.Expected != nil &&
 			!slices.ContainsFunc(only.Tools, func(g tool.Glob) bool { return g.MatchServer(s.Name) })
 	}
 
@@ -111,7 +113,7 @@ func Start(ctx context.Context, config *Config, options Options) (*Gateway, erro
 	servers = append(servers, workflow.Servers(config.executors, state.Store, options.Log)...)
 	g.servers = upstream.Start(servers, options.Version, slog.New(hidingLog{options.Log.Handler(), secrets}))
 	g.broker = broker.New(broker.Config{
-		Store: state.Store, Policy: rules, Observe: config.Observe, Servers: g.servers, Secrets: secrets, Lookups: config.Lookups(),
+		Store: state.Store, Policy: rules, Observe: config.Observe, Servers: g.servers, Secrets: secrets, Lookups: config.Lookups(), Outside: config.outside,
 		Hold: config.Review.Hold, Expires: config.Review.Expires, Launch: g.executors.Launch, Scorers: g.scorers(scorers),
 		Log: options.Log, Now: options.Now, After: options.After,
 	})

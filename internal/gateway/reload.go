@@ -31,7 +31,7 @@ func (c *Config) livePolicy(source []byte, read policy.Reader) (*policy.Policy, 
 // CheckLive checks that these servers can be run with a policy. Its rules may
 // name a disabled one, or turning one server off would stop them all.
 func (c *Config) CheckLive(rules *policy.Policy) error {
-	return cmp.Or(rules.CheckLive(append(c.AllServers(), c.disabled...)), rules.CheckScorers(c.scorerNames()))
+	return cmp.Or(rules.CheckLive(append(c.AllServers(), c.disabled...)), rules.CheckOutside(c.outsideNames()), rules.CheckScorers(c.scorerNames()))
 }
 
 // Warnings returns what is probably a mistake in a policy that runs with these servers.

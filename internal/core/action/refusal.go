@@ -9,6 +9,7 @@ const (
 	FactMissing       Code = "fact_missing"
 	InvalidArguments  Code = "invalid_arguments"
 	ReviewPending     Code = "review_pending"
+	ReviewNeeded      Code = "review_needed"
 	RunPending        Code = "run_pending"
 	ReviewRejected    Code = "review_rejected"
 	ReviewExpired     Code = "review_expired"

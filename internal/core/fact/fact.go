@@ -24,7 +24,7 @@ const UnknownKey = "?"
 // Observation is one tool's answer about one subject.
 type Observation struct {
 	Subject
-	Tool tool.Name
+	Tool tool.Name // empty if the caller stated it
 	// Shape is a digest of how the fact was declared. It keeps a changed
 	// policy from taking old values to mean something new.
 	Shape   string

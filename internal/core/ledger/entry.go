@@ -37,6 +37,7 @@ const (
 const (
 	Proposal     Kind = "proposal"     // it was queued to run when Due; Related is the action that it takes over
 	Refusal      Kind = "refusal"      // a call was turned away
+	DryRun       Kind = "dry_run"      // a call was judged, and nothing else; Code is why it would not pass
 	Request      Kind = "request"      // it was put to reviewers
 	Approval     Kind = "approval"     // a reviewer approved it; State says whether that was enough
 	Rejection    Kind = "rejection"    // a reviewer rejected it
@@ -121,6 +122,11 @@ type Entry struct {
 	Process  string          `json:"process,omitzero"` // the gateway process that may send
 
 	Reviewers int `json:"reviewers,omitzero"` // how many must approve a request, if more than one
+
+	// Door is set if someone else performs the action. By is then who asked or
+	// reported, and Supplied names the facts that it stated.
+	Door     action.Door `json:"door,omitzero"`
+	Supplied []string    `json:"supplied,omitempty"`
 
 	Executor *plan.Code `json:"executor,omitzero"`
 	Step     *int       `json:"step,omitzero"`

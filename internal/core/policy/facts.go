@@ -139,6 +139,9 @@ func (k *known) pick(d *declaration, obs []fact.Observation, now time.Time) *lac
 			k.records, k.sources, k.ages = append(k.records, r), append(k.sources, *o), append(k.ages, now.Sub(o.At))
 		}
 	}
+	if k.pickSupplied(d, obs) {
+		wanting.tools = nil
+	}
 	switch {
 	case blocked.tools != nil && !d.anyTool:
 		blocked.tools = append(blocked.tools, wanting.tools...)

@@ -19,7 +19,7 @@ import (
 func (p *Policy) Supply(c *Call, facts map[string]jsontext.Value) (observed []fact.Observation, names []string, err error) {
 	needs := p.Needs(c)
 	for _, name := range slices.Sorted(maps.Keys(facts)) {
-		i := slices.IndexFunc(needs.plan.needs, func(n planned) bool { return n.name == name })
+		i := slices.IndexFunc(needs.plan.needs, func(n needed) bool { return n.name == name })
 		if i < 0 {
 			if _, known := slices.BinarySearch(p.names, name); !known {
 				return nil, nil, fmt.Errorf("unknown fact %.80q; %s", name, yamlfile.Suggest(name, p.names))

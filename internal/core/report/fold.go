@@ -173,6 +173,7 @@ func (f *Fold) barred(n *node, e *ledger.Entry) bool {
 
 func (f *Fold) act(n *node, e *ledger.Entry, event Event) {
 	it := f.move(n, e, event)
+	f.perform(it, e)
 	if e.Kind == ledger.Intent && e.Observe {
 		f.r.Observed++
 	}

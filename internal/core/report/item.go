@@ -97,6 +97,8 @@ const byStatement = "statement"
 
 func knownBy(e *ledger.Entry) string {
 	switch {
+	case e.Door != "":
+		return byReport
 	case e.Kind == ledger.Late:
 		return "late answer"
 	case e.Kind != ledger.Resolution:
@@ -172,6 +174,10 @@ func (it *Item) Detail() string {
 		parts[0] = "committed, with no answer yet"
 	case it.State == action.Unfinished:
 		parts[0] = "accepted by the server, and not known to have ended"
+	case it.State == action.Unresolved && it.Door != "":
+		parts[0] = "allowed, and " + who(it.Door) + " has not said whether it took effect"
+	case it.KnownBy == byReport:
+		parts[0] += ", by the word of " + who(it.Door)
 	case it.State == action.Unresolved:
 		parts[0] = "may or may not have taken effect"
 	case it.Disposition == Transferred:

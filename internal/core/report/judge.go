@@ -28,7 +28,7 @@ func (f *Fold) Finish() (*Report, map[string][]byte, error) {
 		r.Ancestors = append(r.Ancestors, n.ID)
 	}
 	f.list(f.top)
-	items := f.sorted()
+	items := f.trim(f.sorted())
 	f.count(items)
 
 	files := f.run.answers()
@@ -81,6 +81,7 @@ func (f *Fold) judge(bundle []byte) {
 		r.gap("audit", "", "The ledger fails its audit: %s. No later run can mend that.", r.Audit.Problem)
 	}
 	f.itemGaps()
+	r.performerGaps()
 	excluded, blind := f.pastGaps()
 	vouched, unseen := f.nativeGaps()
 	excluded, blind = append(excluded, vouched...), blind || unseen
@@ -219,6 +220,7 @@ func (r *Report) statement() string {
 	if slices.ContainsFunc(r.Gaps, func(g Gap) bool { return g.Kind == gapNative }) {
 		say("Native programs ran as executors, and this report cannot vouch for what they did.")
 	}
+	r.sayPerformers(say)
 	if r.Observed > 0 {
 		say("%s made in observe mode, where no rule holds a call back.", count(r.Observed, "attempt was", "attempts were"))
 	}

@@ -89,6 +89,7 @@ type Report struct {
 	Unlisted    int                 `json:"unlisted"` // actions that ended before the cut and are not items
 	Items       []Item              `json:"items"`
 	Runs        []Hosted            `json:"runs,omitempty"`
+	Performers  []Performer         `json:"performers,omitempty"`
 	Outside     []Outside           `json:"outside"`
 	Refused     int                 `json:"refused_after_cut"`
 	Refusals    []Event             `json:"refusals"` // the first of those
@@ -132,9 +133,10 @@ type Item struct {
 	Tool        tool.Name    `json:"tool"`
 	State       action.State `json:"state"`
 	Code        action.Code  `json:"code,omitzero"`
+	Door        action.Door  `json:"door,omitzero"`   // if someone else performs it
 	Entry       int64        `json:"entry,omitzero"`  // that gave it its state
 	Intent      int64        `json:"intent,omitzero"` // of its last attempt
-	// KnownBy is how its outcome was learnt: answer, late answer, look-up, retry or statement.
+	// KnownBy is how its outcome was learnt: answer, late answer, look-up, retry, report or statement.
 	KnownBy         string     `json:"known_by,omitzero"`
 	Attestation     *Event     `json:"attestation,omitzero"`
 	Successor       mandate.ID `json:"successor,omitzero"`

@@ -74,6 +74,7 @@ func newServer(config Config, owner *mandate.Operator) *server {
 	s.api.UseMiddleware(s.admit)
 
 	s.actionRoutes()
+	s.outsideRoutes()
 	s.mandateRoutes()
 	s.freezeRoutes()
 	s.transferRoutes()

@@ -48,8 +48,8 @@ func (o Own) Ask(ctx context.Context, c client.OwnCall) (client.Permission, erro
 	return view, err
 }
 
-// Report is [client.Agent.Report].
-func (o Own) Report(ctx context.Context, outcome client.Outcome) (client.Action, error) {
+// ReportOutcome is [client.Agent.ReportOutcome].
+func (o Own) ReportOutcome(ctx context.Context, outcome client.Outcome) (client.Action, error) {
 	return reportOutcome(ctx, o.Broker, o.Store, o.asker(), outcome, true)
 }
 
@@ -76,7 +76,7 @@ func (s *server) ask(ctx context.Context, m *mandate.Mandate, in *struct {
 }
 
 func (s *server) reportOwn(ctx context.Context, m *mandate.Mandate, in *struct{ Body client.Outcome }) (client.Action, error) {
-	return Own{s.Broker, s.Store, m}.Report(ctx, in.Body)
+	return Own{s.Broker, s.Store, m}.ReportOutcome(ctx, in.Body)
 }
 
 func (s *server) reportEnforced(ctx context.Context, by string, in *struct{ Body client.Outcome }) (client.Action, error) {

@@ -34,8 +34,9 @@ type Proposal struct {
 	Tokens      int64              // what a chat reserves; zero for any other call
 	Fingerprint action.Fingerprint // zero if the arguments could not be read
 	Idempotent  bool
-	Probed      bool    // the tool has a look-up that can settle it
-	Launch      *Launch // set if the tool is an executor
+	Probed      bool     // the tool has a look-up that can settle it
+	Launch      *Launch  // set if the tool is an executor
+	Outside     *Outside // set if someone else performs it
 
 	Policy  string // its version
 	Grounds action.Grounds
@@ -59,7 +60,7 @@ type Proposal struct {
 }
 
 // Ruling is what a commit made of a proposal. Exactly one of Permit, Code,
-// Wait, Stale and Fetch is set.
+// Wait, Stale, Fetch and Rehearsed is set.
 type Ruling struct {
 	Action action.ID
 	Permit *Permit
@@ -68,6 +69,8 @@ type Ruling struct {
 	Wait   bool        // it is part of Action, which a reviewer or another caller will move on
 	Stale  bool        // the facts changed since it was decided: decide again
 	Fetch  bool        // only facts are lacking: look them up, and decide again
+
+	Rehearsed bool // it is a dry run, and would have started
 }
 
 // ErrWithdrawn means that the caller had gone by the time of the commit.
@@ -77,7 +80,7 @@ var ErrWithdrawn = errors.New("the call was withdrawn")
 // what becomes of it: an intent, a request for review, or a refusal.
 // After an error there is no permit, even if the intent turns out durable.
 func (s *Store) Commit(p *Proposal) (Ruling, error) {
-	if s.process == "" {
+	if s.process == "" && p.Outside == nil {
 		return Ruling{}, errors.New("this process has not enlisted")
 	}
 	grounds, err := json.Marshal(&p.Grounds, jsontext.AllowInvalidUTF8(true))
@@ -133,7 +136,7 @@ func (c *commit) rule() Ruling {
 	}
 	if c.Grounds.Verdict == action.Deny && !c.Observe {
 		// A look-up that is merely due again costs no approval.
-		if c.own != nil && !c.Queued && c.Code == action.Denied {
+		if c.own != nil && !c.Queued && !c.dryRun() && c.Code == action.Denied {
 			c.tx.cancel(c.own, action.Denied, "the same call was denied when it was decided again")
 		}
 		return c.refuse(c.Action, c.Code, "")
@@ -157,6 +160,10 @@ func (c *commit) rule() Ruling {
 	}
 
 	switch reviewed := c.own != nil && c.own.state.UnderReview() && bytes.Equal(c.own.binding, c.binding()) && c.askedEnough(); {
+	case c.dryRun():
+		return c.rehearse(chain, c.Grounds.Verdict == action.Allow || c.Observe || reviewed && c.own.state == action.Approved)
+	case c.Serves != nil && c.Serves.For.dryRun() && c.Grounds.Verdict != action.Allow && !c.Observe:
+		return Ruling{Action: c.Action, Code: action.Withdrawn} // no reviewer is asked for a dry run's sake
 	case c.Grounds.Verdict == action.Allow || c.Observe:
 		// It takes over a waiting request, or that could be approved and run as well.
 		return c.start(bill)
@@ -235,6 +242,9 @@ func (c *commit) entry(kind ledger.Kind) ledger.Entry {
 	if c.Serves != nil {
 		e.Related = cmp.Or(c.Serves.For.Joined, c.Serves.For.Action)
 	}
+	if c.Outside != nil {
+		c.Outside.sign(&e)
+	}
 	return e
 }
 
@@ -308,6 +318,9 @@ func (c *commit) start(bill []charge) Ruling {
 	r.set(probed, c.Probed)
 	r.set(spending, len(c.Spends) > 0)
 	r.set(charged, len(bill) > 0)
+	if c.Outside != nil {
+		c.release(r)
+	}
 
 	e := c.entry(ledger.Intent)
 	e.Process, e.Observe = r.process, c.Observe

@@ -28,6 +28,9 @@ func (s *Store) OpenPage(ctx context.Context, f OpenFilter) (open []Action, next
 	}
 	err = s.read(ctx, func(q *session) error {
 		rows := q.rows(query, string(f.Subtree), string(f.After), f.Reviews, f.Limit)
+		if !f.Reviews {
+			rows = q.withOutside(rows, f)
+		}
 		for _, r := range rows {
 			if a := s.view(r); a.State.Waiting() || a.State.InDoubt() {
 				open = append(open, a)

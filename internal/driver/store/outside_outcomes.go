@@ -1,9 +1,11 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -90,6 +92,18 @@ func (q *session) outsideInDoubt(id mandate.ID, after action.ID, limit int) (ids
 	q.each(subtree+`SELECT action FROM outside WHERE in_doubt AND action > $2 AND ($1 = '' OR mandate IN (SELECT id FROM subtree)) ORDER BY action LIMIT $3`,
 		args{string(id), string(after), limit}, []any{&one}, func() { ids = append(ids, one) })
 	return ids
+}
+
+// withOutside merges such actions into a page of other open ones.
+func (q *session) withOutside(page []*row, f OpenFilter) []*row {
+	for _, id := range q.outsideInDoubt(f.Subtree, f.After, f.Limit) {
+		if r, err := q.load(id); err == nil {
+			page = append(page, r)
+		}
+	}
+	slices.SortFunc(page, func(a, b *row) int { return cmp.Compare(a.id, b.id) })
+	page = slices.CompactFunc(page, func(a, b *row) bool { return a.id == b.id }) // one was allowed between the two looks
+	return page[:min(len(page), f.Limit)]
 }
 
 // ResolveOutside is [Store.Resolve] for each action in doubt that someone else

@@ -103,14 +103,21 @@ func (s *Store) Reconcile(lookup *Permit, outcome action.Outcome, result jsontex
 	})
 }
 
-// Resolve records a person's statement of what became of an action in doubt.
-// The identical call may then be made again.
-func (s *Store) Resolve(id action.ID, outcome action.Outcome, by, note string) error {
+func checkResolution(outcome action.Outcome, by, note string) error {
 	if outcome != action.Applied && outcome != action.Rejected {
 		return fmt.Errorf("an action is resolved as %s or %s", action.Applied, action.Rejected)
 	}
 	if by == "" || strings.TrimSpace(note) == "" {
 		return errors.New("a resolution needs its author, and a note that says how the outcome is known")
+	}
+	return nil
+}
+
+// Resolve records a person's statement of what became of an action in doubt.
+// The identical call may then be made again.
+func (s *Store) Resolve(id action.ID, outcome action.Outcome, by, note string) error {
+	if err := checkResolution(outcome, by, note); err != nil {
+		return err
 	}
 	words := sealNote(note)
 	return s.write(func(t *tx) error {

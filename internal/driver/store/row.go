@@ -61,6 +61,7 @@ const (
 	halted                         // a stop wants its task cancelled
 	lost                           // an attempt ended as uncertain, whatever has been learnt since
 	directed                       // it is a run's directive
+	outside                        // someone else was allowed to perform it
 )
 
 func (r *row) is(f flags) bool { return r.flags&f != 0 }

@@ -137,6 +137,9 @@ func (t *tx) conclude(r *row, outcome action.Outcome) {
 	if r.end(action.State(outcome), "", t.now); unheard {
 		r.call, r.expires = call, at(t.now.Add(heldFor))
 	}
+	if r.is(outside) {
+		t.closeOutside(r, outcome)
+	}
 	t.settleSpends(r, outcome)
 }
 

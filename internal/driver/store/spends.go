@@ -15,6 +15,9 @@ func (t *tx) spend(r *row, subjects []fact.Subject) {
 		t.exec(`INSERT INTO spends (subject, intent, action) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`,
 			subjectID(subject), r.intent, string(r.id))
 	}
+	if r.is(outside) { // in doubt from the start, and no call is its retry
+		t.exec(`UPDATE spends SET doubted = $2 WHERE action = $1`, string(r.id), []byte(r.id))
+	}
 }
 
 // settleSpends ends the latest attempt's spending at the ledger's present size,

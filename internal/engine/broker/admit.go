@@ -11,6 +11,7 @@ import (
 
 	"github.com/proviso-gate/proviso/internal/core/action"
 	"github.com/proviso-gate/proviso/internal/core/chat"
+	"github.com/proviso-gate/proviso/internal/core/fact"
 	"github.com/proviso-gate/proviso/internal/core/policy"
 	"github.com/proviso-gate/proviso/internal/core/strictjson"
 	"github.com/proviso-gate/proviso/internal/driver/store"
@@ -22,11 +23,14 @@ type proposal struct {
 	store.Proposal
 	from     Call
 	rules    *policy.Policy
-	target   *upstream.Tool // nil if it was not admitted
+	target   *upstream.Tool // nil if it was not admitted, or someone else performs it
 	judged   policy.Call
 	detail   string // what the agent may be told of a refusal, besides its code
 	fetching fetching
 	recorded bool // the commit has ruled on it
+
+	supplied []fact.Observation // what its asker stated
+	released action.ID          // set once its asker may perform it
 
 	unfinished error                 // why its server did not get the input that it asked for
 	attend     func(context.Context) // to run while its task is waited for

@@ -48,6 +48,7 @@ type Config struct {
 	Policy  *policy.Policy // the first one
 	Observe bool           // record verdicts, but let the calls through
 	Servers *upstream.Servers
+	Outside map[string]action.Door                                            // the servers whose tools someone else runs
 	Lookups map[tool.Name]*reconcile.Lookup                                   // by the tool that they settle
 	Hold    time.Duration                                                     // how long a call waits for a reviewer; zero means not at all
 	Expires time.Duration                                                     // how long a request, and the answer to it, lasts
@@ -66,14 +67,14 @@ type Broker struct {
 	pins     sync.Map // a [pinned], by tool
 	secrets  *Secrets
 	flights  flights
-	attempts sync.Map // how to cancel each that is under way, by action
+	attempts sync.Map                // how to cancel each that is under way, by action
+	full     func() (*Broker, error) // see [NewBrief]
 
 	closing    chan struct{}
 	background sync.WaitGroup
 }
 
-// New starts a broker.
-func New(config Config) *Broker {
+func newBroker(config Config) *Broker {
 	if config.Now == nil {
 		config.Now = time.Now
 	}
@@ -82,6 +83,12 @@ func New(config Config) *Broker {
 	}
 	b := &Broker{config: config, secrets: cmp.Or(config.Secrets, new(Secrets)), closing: make(chan struct{})}
 	b.policy.Store(config.Policy)
+	return b
+}
+
+// New starts a broker.
+func New(config Config) *Broker {
+	b := newBroker(config)
 	b.sweep() // before any call, so that a restart leaves nothing looking as if under way
 	b.background.Go(func() { b.every(2*time.Second, func() bool { b.sweep(); return true }) })
 	b.background.Go(b.watchIncidents)
@@ -211,6 +218,11 @@ func (b *Broker) try(ctx context.Context, p *proposal) (reply Reply, waitFor act
 		return p.refuse(p.Action, action.StateUnavailable), ""
 	case ruling.Wait:
 		return Reply{}, ruling.Action
+	case ruling.Rehearsed:
+		p.released = ruling.Action
+		return Reply{}, ""
+	case ruling.Permit != nil && p.Outside != nil:
+		return b.release(p, ruling.Permit), ""
 	case ruling.Permit == nil:
 		b.config.Log.Info("refused", "action", ruling.Action, "tool", p.Tool, "code", ruling.Code, "reason", p.reason(ruling.Code))
 		if ruling.Detail != "" {

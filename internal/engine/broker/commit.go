@@ -18,7 +18,7 @@ const maxDecisions = 8
 // commit gathers, decides and commits. Deciding stays outside the transaction,
 // where it could hold up a revocation; the commit checks that it still stands.
 func (b *Broker) commit(ctx context.Context, p *proposal) (store.Ruling, error) {
-	if b.admitRun(ctx, p); p.target == nil {
+	if b.admitRun(ctx, p); p.Grounds.Unjudged {
 		return b.config.Store.Commit(&p.Proposal)
 	}
 	for decisions := 0; decisions < maxDecisions; {
@@ -50,7 +50,7 @@ func (b *Broker) decide(ctx context.Context, p *proposal) (err error) {
 			return err
 		}
 	}
-	facts, err := b.poll(ctx, p, needs.Select(observed, p.judged.Now))
+	facts, err := b.poll(ctx, p, needs.Select(append(observed, p.supplied...), p.judged.Now))
 	if err != nil {
 		return err
 	}
@@ -63,7 +63,7 @@ func (b *Broker) decide(ctx context.Context, p *proposal) (err error) {
 	p.Observe, p.Fetchable = b.config.Observe, false
 	p.Subjects, p.Spends, p.Facts, p.Until = needs.Subjects, needs.Spends, facts.Digest(), facts.Until()
 	p.Select = func(observed []fact.Observation, now time.Time) [sha256.Size]byte {
-		return needs.Select(observed, now).Digest()
+		return needs.Select(append(observed, p.supplied...), now).Digest()
 	}
 	switch p.detail = decision.Advice; {
 	case decision.Verdict != action.Deny:

@@ -38,6 +38,10 @@ func (p *proposal) planFetch(needs policy.Needs, facts policy.Facts) {
 func (b *Broker) fetch(ctx context.Context, p *proposal) {
 	needs, call := p.fetching.needs, p.fetching.next
 	p.fetching.made = append(p.fetching.made, call)
+	b, err := b.withServers()
+	if err != nil {
+		return
+	}
 
 	own := b.propose(ctx, Call{Mandate: p.Mandate, Alias: string(call.Tool), Args: call.Args})
 	own.rules, own.Policy, own.Tool = p.rules, p.Policy, call.Tool

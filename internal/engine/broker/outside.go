@@ -131,10 +131,21 @@ func (b *Broker) release(p *proposal, permit *store.Permit) Reply {
 }
 
 // NewBrief returns a broker for a process that only asks or reports once. It has
-// no servers and no work in the background. For a fetch it calls full, which
-// returns a broker that has both.
+// no servers and no work in the background. For a fetch or a scorer it calls full,
+// which returns a broker that has both.
 func NewBrief(config Config, full func() (*Broker, error)) *Broker {
 	b := newBroker(config)
 	b.full = full
 	return b
+}
+
+func (b *Broker) withServers() (*Broker, error) {
+	if b.full == nil {
+		return b, nil
+	}
+	full, err := b.full()
+	if err != nil {
+		b.config.Log.Error("cannot start the servers that a decision needs", "error", err)
+	}
+	return full, err
 }

@@ -49,6 +49,9 @@ type pollster struct {
 }
 
 func (p *pollster) Seed(rule string, budget smooth.Budget) (string, error) {
+	if o := p.proposal.Outside; o != nil && o.DryRun { // which can let no error through
+		return rand.Text(), nil
+	}
 	err := p.config.Store.Draw(p.proposal.Mandate.ID, p.proposal.Tool, rule, budget)
 	if errors.Is(err, store.ErrUnavailable) {
 		p.unavailable = err
@@ -57,7 +60,11 @@ func (p *pollster) Seed(rule string, budget smooth.Budget) (string, error) {
 }
 
 func (p *pollster) Votes(name string, inputs []jsontext.Value) ([]bool, string, error) {
-	scorer, known := p.config.Scorers[name]
+	full, err := p.withServers()
+	if err != nil {
+		return nil, "", err
+	}
+	scorer, known := full.config.Scorers[name]
 	if !known {
 		return nil, "", errors.New("it is not configured")
 	}

@@ -19,6 +19,7 @@ var refusals = map[action.Code]struct {
 	action.FactMissing:       {action.Deny, "Proviso needs a fresh look-up before it can judge this call, and nothing was sent."},
 	action.InvalidArguments:  {action.Deny, "Proviso did not send this call. Correct its arguments and call again:"},
 	action.ReviewPending:     {action.Review, "This call needs a person's approval and has not run. Tell the user; once it is approved, make exactly the same call again."},
+	action.ReviewNeeded:      {action.Review, "This call would need a person's approval. As it is a dry run, nobody was asked."},
 	action.RunPending:        {action.Allow, "This call has begun a run that is still going, and may be waiting for a person. Tell the user; make exactly the same call again later to get its result, which starts no second run."},
 	action.ReviewRejected:    {action.Deny, "A reviewer rejected this call, and nothing was sent. Do not repeat it or seek the same effect by other means: tell the user."},
 	action.ReviewExpired:     {action.Review, "Nobody answered the request to review this call in time, and nothing was sent. That is not a rejection: make the same call again to ask anew."},

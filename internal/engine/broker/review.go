@@ -40,7 +40,10 @@ func (b *Broker) wait(ctx context.Context, p *proposal, id action.ID, holdUntil 
 		if err != nil {
 			return b.lostSight(p, id, err), false
 		}
-		until := time.Now().Add(time.Second) // a request can expire, and a process die, without a write
+		until := time.Now().Add(time.Second)    // a request can expire, and a process die, without a write
+		if p.Outside != nil && a.Attempts > 0 { // another caller has used the approval, so this one starts afresh
+			return Reply{}, true
+		}
 		switch a.State {
 		case action.Approved:
 			return Reply{}, true
