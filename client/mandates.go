@@ -55,6 +55,8 @@ type Revocation struct {
 	Mandates  int      `json:"mandates" doc:"The size of the subtree."`
 	Cancelled []string `json:"cancelled" doc:"Actions that were queued or under review, and will never run."`
 	Open      []string `json:"open" doc:"Actions that were committed before the cut, and have no certain outcome."`
+
+	Unreported int `json:"unreported,omitzero" doc:"How many more have none, which someone other than the gateway was allowed to perform."`
 }
 
 // Tool is a tool that a mandate may propose.

@@ -37,8 +37,6 @@ func withHost(edits ...string) []string {
 `)
 }
 
-var fetchRisk = []string{"    require: any\n    key", "    require: any\n    fetch: {tool: bank/credit_check, args: {customer: key}}\n    key"}
-
 func (s *served) host(budgets ...client.Budget) proposer {
 	return s.holding(must(s.admin.Grant(s.ctx, client.Terms{Name: "agent", Tools: []string{"*"}, Budgets: budgets})))
 }
@@ -90,7 +88,7 @@ func TestAnAllowedCallOutlivesItsGatewayAndIsReportedOnce(t *testing.T) {
 }
 
 func TestAnAgentCannotStandInForAnotherServer(t *testing.T) {
-	s := serveAPI(t, withHost("hold: 0s", "hold: 0s")...)
+	s := serveAPI(t, withHost()...)
 	agent := s.host()
 	for _, tool := range []string{"bank/credit_check", "shop/test", "proviso/remember", "nowhere/ls"} {
 		id := agent.asks(tool, `{"customer":"ann"}`, "denied")
@@ -108,8 +106,8 @@ func TestAnAgentCannotStandInForAnotherServer(t *testing.T) {
 	s.proposer().asks("host/ls", `{}`, "denied") // its mandate has only the bank
 
 	for edit, words := range map[[2]string]string{
-		{"from: [bank/credit_check,", "from: [host/test, bank/credit_check,"}:                    "mark risk with supplied: true",
-		{"    supplied: true\n", "    supplied: true\n    fetch: {tool: host/test, args: {}}\n"}: "cannot fetch",
+		{"from: [bank/credit_check,", "from: [host/credit_check, bank/credit_check,"}:              "mark risk with supplied: true",
+		{"    supplied: true\n", "    supplied: true\n    fetch: {tool: host/test, args: '{}'}\n"}: "cannot fetch",
 	} {
 		policy := strings.NewReplacer(withHost()...).Replace(bankPolicy)
 		s.write("other.yaml", strings.Replace(policy, edit[0], edit[1], 1))
@@ -196,7 +194,7 @@ func TestAStopAccountsForWhatOthersPerform(t *testing.T) {
 }
 
 func TestObserveModeAllowsOthersCallsButNotAfterTheCut(t *testing.T) {
-	s := serveAPI(t, withHost("review:", "mode: observe\nreview:", "review: true", "review: true")...)
+	s := serveAPI(t, withHost("listen:", "mode: observe\nlisten:")...)
 	agent := s.host()
 	agent.asks("host/anything", `{}`, "")
 	if e := s.entries(ledger.Intent)[0]; !e.Observe || *e.Verdict != action.Deny {
@@ -208,7 +206,7 @@ func TestObserveModeAllowsOthersCallsButNotAfterTheCut(t *testing.T) {
 }
 
 func TestAskingOnLocalStateStartsOnlyWhatAFetchNeeds(t *testing.T) {
-	d := deploy(t, withHost(append(fetchRisk, "${BANK_KEY}", bankKey)...)...)
+	d := deploy(t, withHost(withFetch("${BANK_KEY}", bankKey)...)...)
 	token := mandate.Token(d.grant("--tools", "*").Token)
 	ask := func(tool, args string) (processes int) {
 		config := must(gateway.LoadConfig(filepath.Join(d.dir, "proviso.yaml")))
@@ -222,7 +220,7 @@ func TestAskingOnLocalStateStartsOnlyWhatAFetchNeeds(t *testing.T) {
 	if n := ask("host/ls", `{}`); n != 0 {
 		t.Errorf("%d gateways were started for a call that needs no server", n)
 	}
-	d.bank.score("ann", safe)
+	d.bank.score("credit_check", safe)
 	if n := ask("host/wire", `{"customer":"ann"}`); n != 1 {
 		t.Errorf("%d gateways were started for a fetch", n)
 	}

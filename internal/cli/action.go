@@ -144,7 +144,7 @@ perform: an agent's host, another gateway or a cluster.`,
 					return mandateError(err)
 				}
 				return a.show(cmd, resolved, func(p *page) {
-					p.line("Resolved %s as %s, on your word.", count(resolved.Actions, "action"), outcome)
+					p.line("Resolved %s as %s, on your word.", count(resolved.Actions, "action", "actions"), outcome)
 				})
 			}
 			if _, err := op.Resolve(cmd.Context(), args[0], client.Resolution{Outcome: outcome, Note: note}); err != nil {

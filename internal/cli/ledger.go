@@ -104,6 +104,8 @@ func summarize(e ledger.Entry) string {
 	add("see ", string(e.Related))
 	add("owner ", e.Owner)
 	add("rule ", e.Rule)
+	add("at door ", string(e.Door))
+	add("with supplied ", strings.Join(e.Supplied, ", "))
 	add("by ", e.By)
 	if e.Observe {
 		add("", "[observe mode]")

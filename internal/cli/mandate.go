@@ -166,6 +166,9 @@ func describeRevocation(p *page, r client.Revocation) {
 	for _, id := range r.Open {
 		p.row("Open", id, "was committed before the cut, and may take effect")
 	}
+	if r.Unreported > 0 {
+		p.line("%s allowed before the cut for someone else to perform, with no outcome known.", count(r.Unreported, "action was", "actions were"))
+	}
 }
 
 func mandateError(err error) error { return hint(err, "`proviso mandate list` has their IDs") }

@@ -21,10 +21,14 @@ type Subject struct {
 // observation of that fact from that tool.
 const UnknownKey = "?"
 
+// Caller stands for the tool of a fact that a caller stated. Having no server, it
+// is no tool's name.
+const Caller tool.Name = "caller"
+
 // Observation is one tool's answer about one subject.
 type Observation struct {
 	Subject
-	Tool tool.Name // empty if the caller stated it
+	Tool tool.Name // or [Caller]
 	// Shape is a digest of how the fact was declared. It keeps a changed
 	// policy from taking old values to mean something new.
 	Shape   string

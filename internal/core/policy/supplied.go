@@ -38,7 +38,7 @@ func (p *Policy) Supply(c *Call, facts map[string]jsontext.Value) (observed []fa
 			return nil, nil, fmt.Errorf("the fact %s is invalid: %w", name, err)
 		}
 		subject := fact.Subject{Fact: d.name, Key: needs.keys[i].canonical}
-		observed, names = append(observed, fact.Observation{Subject: subject, Shape: d.shape, Values: facts[name], At: c.Now}), append(names, name)
+		observed, names = append(observed, fact.Observation{Subject: subject, Tool: fact.Caller, Shape: d.shape, Values: facts[name], At: c.Now}), append(names, name)
 	}
 	return observed, names, nil
 }
@@ -46,7 +46,7 @@ func (p *Policy) Supply(c *Call, facts map[string]jsontext.Value) (observed []fa
 // pickSupplied adds the records that the caller stated, and reports whether there are any.
 func (k *known) pickSupplied(d *declaration, obs []fact.Observation) (found bool) {
 	for i := range obs {
-		if o := &obs[i]; d.supplied && o.Tool == "" && o.Fact == d.name && o.Key == k.key.canonical && o.Shape == d.shape {
+		if o := &obs[i]; d.supplied && o.Tool == fact.Caller && o.Fact == d.name && o.Key == k.key.canonical && o.Shape == d.shape {
 			if r, _ := d.stored(o); r != nil {
 				k.records, k.sources, k.ages, found = append(k.records, r), append(k.sources, *o), append(k.ages, 0), true
 			}

@@ -80,11 +80,7 @@ func (s *server) reportOwn(ctx context.Context, m *mandate.Mandate, in *struct{ 
 }
 
 func (s *server) reportEnforced(ctx context.Context, by string, in *struct{ Body client.Outcome }) (client.Action, error) {
-	role, err := s.Store.RoleOf(ctx, by)
-	if err != nil {
-		return client.Action{}, s.discreet(err)
-	}
-	supplies := role.Includes(mandate.Supplier)
+	supplies := operatorOf(ctx).Role.Includes(mandate.Supplier)
 	if len(in.Body.Result) > 0 && !supplies {
 		return client.Action{}, forbidden("a result may feed facts, so it needs the role supplier: report the outcome without it")
 	}

@@ -23,7 +23,7 @@ var errNotOwed = fmt.Errorf("%w awaits your report: an outcome is reported once,
 func (s *Store) Owed(ctx context.Context, by Asker, id action.ID, ref string) (a Action, arguments jsontext.Value, err error) {
 	err = s.read(ctx, func(q *session) error {
 		if id == "" {
-			q.row(`SELECT action FROM outside WHERE ref = $1 AND ref <> '' ORDER BY action DESC LIMIT 1`, args{by.digest(ref)}, &id)
+			q.row(`SELECT action FROM outside WHERE ref = $1 AND ref <> '' ORDER BY intent DESC LIMIT 1`, args{by.digest(ref)}, &id)
 		}
 		r, err := q.owed(by, id)
 		if err != nil {

@@ -18,6 +18,8 @@ type Revocation struct {
 	Mandates  int         `json:"mandates"`  // the size of the subtree
 	Cancelled []action.ID `json:"cancelled"` // were queued or under review, and will never run
 	Open      []action.ID `json:"open"`      // were committed before the cut, and have no certain outcome
+	// Unreported counts those besides, which someone else was allowed to perform.
+	Unreported int `json:"unreported,omitzero"`
 }
 
 // Revoke returns nil only once no process can commit another action under the
@@ -54,6 +56,7 @@ func (s *Store) clear(ctx context.Context, revocation *Revocation) error {
 	var open []action.ID
 	err := s.read(ctx, func(q *session) error {
 		q.row(subtree+`SELECT count(*) FROM subtree`, args{string(revocation.Mandate)}, &revocation.Mandates)
+		q.row(subtree+`SELECT count(*) FROM outside WHERE in_doubt AND mandate IN (SELECT id FROM subtree)`, args{string(revocation.Mandate)}, &revocation.Unreported)
 		for _, r := range q.open(revocation.Mandate) {
 			open = append(open, r.id)
 		}

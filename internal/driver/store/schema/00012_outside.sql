@@ -5,10 +5,11 @@
 CREATE TABLE outside (
     action   TEXT PRIMARY KEY,
     mandate  TEXT    NOT NULL,
+    intent   INTEGER NOT NULL,
     door     TEXT    NOT NULL,
     asker    TEXT    NOT NULL, -- who may report; empty once it has
     ref      TEXT    NOT NULL, -- a digest of the asker's own name for it, or empty
     in_doubt BOOLEAN NOT NULL
 );
-CREATE INDEX outside_by_ref ON outside (ref, action) WHERE ref <> '';
+CREATE INDEX outside_by_ref ON outside (ref, intent) WHERE ref <> '';
 CREATE INDEX outside_in_doubt ON outside (action, mandate) WHERE in_doubt;
