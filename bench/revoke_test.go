@@ -31,7 +31,7 @@ func BenchmarkRevoke(b *testing.B) {
 			config, admin := serveBank(b)
 			url := admin.URL
 			if way == "state" { // as the command does: with a writer of its own, which waits for the file's lock
-				state, err := gateway.OpenState(b.Context(), config.State)
+				state, err := gateway.OpenState(b.Context(), config)
 				succeed(b, err)
 				b.Cleanup(func() { succeed(b, state.Close()) })
 				admin = gateway.Local(config, state, gateway.Options{Log: slog.Default()}, "admin")

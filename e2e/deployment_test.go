@@ -19,7 +19,9 @@ import (
 	"testing"
 
 	"github.com/proviso-gate/proviso/internal/core/ledger"
+	"github.com/proviso-gate/proviso/internal/driver/store/postgres"
 	"github.com/proviso-gate/proviso/internal/driver/store/sqlite"
+	"github.com/proviso-gate/proviso/internal/testenv/pgtest"
 )
 
 // Scores under bankPolicy.
@@ -68,15 +70,29 @@ const bankKey = "the-bank's-own-secret"
 
 // deployment is a folder with the two files, and the server that they name.
 type deployment struct {
-	t    *testing.T
-	dir  string
-	bank *server
+	t        *testing.T
+	dir      string
+	bank     *server
+	postgres string // its database's URL, unless that is SQLite
 }
 
 // deploy sets up the bank. Each pair of edits replaces a text in either file.
 func deploy(t *testing.T, edits ...string) *deployment {
 	t.Parallel()
-	d := &deployment{t: t, dir: t.TempDir(), bank: newServer(t)}
+	if onPostgres(t) {
+		return deployOn(t, pgtest.New(t), edits...)
+	}
+	return deployOn(t, "", edits...)
+}
+
+// onPostgres reports whether a test's deployments use PostgreSQL: all do if
+// [pgtest.Variable] says so, and otherwise those of TestOnPostgres.
+func onPostgres(t *testing.T) bool {
+	return pgtest.Chosen() || strings.HasPrefix(t.Name(), "TestOnPostgres/")
+}
+
+func deployOn(t *testing.T, postgres string, edits ...string) *deployment {
+	d := &deployment{t: t, dir: t.TempDir(), bank: newServer(t), postgres: postgres}
 	d.edit(edits...)
 	t.Cleanup(func() {
 		if out, status := d.run("ledger", "verify"); status != 0 {
@@ -93,6 +109,9 @@ func (d *deployment) edit(edits ...string) {
 }
 
 func (d *deployment) write(name, text string) {
+	if name == "proviso.yaml" && d.postgres != "" {
+		text += fmt.Sprintf("\ndatabase: %q\n", d.postgres)
+	}
 	check(os.WriteFile(filepath.Join(d.dir, name), []byte(text), 0o600))
 }
 
@@ -169,10 +188,29 @@ func (d *deployment) entries(kind ledger.Kind) []ledger.Entry {
 }
 
 // database reaches behind the gateway, to break things.
-func (d *deployment) database() *sql.DB {
+func (d *deployment) database() database {
+	if d.postgres != "" {
+		db := must(postgres.Open(d.t.Context(), d.postgres, postgres.Options{}))
+		d.t.Cleanup(func() { check(db.Close()) })
+		return database{db.Pool(), pgtest.Respell}
+	}
 	db := must(sqlite.Open(d.t.Context(), filepath.Join(d.dir, ".proviso")))
 	d.t.Cleanup(func() { check(db.Close()) })
-	return db.Pool()
+	return database{db.Pool(), func(query string) string { return query }}
+}
+
+// database takes SQLite's spelling, whichever it is.
+type database struct {
+	pool    *sql.DB
+	respell func(string) string
+}
+
+func (db database) ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error) {
+	return db.pool.ExecContext(ctx, db.respell(query), args...)
+}
+
+func (db database) QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row {
+	return db.pool.QueryRowContext(ctx, db.respell(query), args...)
 }
 
 // process is a running gateway.

@@ -69,7 +69,7 @@ func TestErasingARunErasesWhatItAskedFor(t *testing.T) {
 	d.trust("", "")
 	d.ok("ledger", "erase", d.executor(0, "run", "job").ID)
 	var left int
-	check(d.database().QueryRowContext(t.Context(), `SELECT count(*) FROM payloads WHERE instr(data, CAST(? AS BLOB))`, private).Scan(&left))
+	check(d.database().QueryRowContext(t.Context(), `SELECT count(*) FROM payloads WHERE instr(data, CAST(? AS BLOB)) > 0`, private).Scan(&left))
 	if left > 0 {
 		t.Errorf("%d payloads still hold it", left)
 	}

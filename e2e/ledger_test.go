@@ -28,7 +28,8 @@ func TestVerifyNamesATamperedEntry(t *testing.T) {
 }
 
 func TestAKeptCheckpointShowsThatTheStateWasPutBack(t *testing.T) {
-	d := deploy(t)
+	t.Parallel()
+	d := deployOn(t, "") // it copies the file
 	m := d.grant()
 	state, backup := filepath.Join(d.dir, ".proviso"), filepath.Join(d.dir, "backup")
 	check(os.CopyFS(backup, os.DirFS(state)))

@@ -215,7 +215,7 @@ func TestAskingOnLocalStateStartsOnlyWhatAFetchNeeds(t *testing.T) {
 		if p := must(own.Ask(t.Context(), client.OwnCall{Tool: tool, Args: []byte(args)})); !p.Allowed {
 			t.Fatalf("%s: %+v", tool, p)
 		}
-		return len(must(own.Store.Processes(t.Context())))
+		return len(must(own.Store.Processes(t.Context(), 0)))
 	}
 	if n := ask("host/ls", `{}`); n != 0 {
 		t.Errorf("%d gateways were started for a call that needs no server", n)

@@ -91,7 +91,7 @@ func (a *app) connect(cmd *cobra.Command, use func(client.Config) error) error {
 	if err != nil {
 		return err
 	}
-	state, err := gateway.OpenState(cmd.Context(), config.State)
+	state, err := gateway.OpenState(cmd.Context(), config)
 	if err != nil {
 		return err
 	}

@@ -62,10 +62,14 @@ func (a *app) needLedger(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 	config, err := gateway.LoadConfig(a.configPath)
-	if err == nil && !gateway.HasState(config.State) {
-		err = fmt.Errorf("there is no ledger in %s: nothing has used it yet, or `state` in the configuration is wrong", config.State)
+	if err != nil {
+		return err
 	}
-	return err
+	state, err := gateway.OpenUsedState(cmd.Context(), config)
+	if err != nil {
+		return err
+	}
+	return state.Close()
 }
 
 func (a *app) verifyLedger(cmd *cobra.Command, op *client.Operator, keys, files []string) error {

@@ -80,7 +80,11 @@ func describeAuthority(p *page, r *report.Report) {
 	latest := slices.Clone(r.Processes)
 	slices.SortStableFunc(latest, func(a, b report.Process) int { return cmp.Compare(b.Enforced, a.Enforced) })
 	section(p, "Gateway processes", latest, len(latest), func(g report.Process) {
-		p.row("", fmt.Sprint(g.Host, " pid ", g.PID), map[bool]string{true: "running", false: "ended"}[g.Alive], fmt.Sprint("enforced up to entry ", g.Enforced))
+		state := map[bool]string{true: "running", false: "ended"}[g.Alive]
+		if g.Silent {
+			state = "silent"
+		}
+		p.row("", fmt.Sprint(g.Host, " pid ", g.PID), state, fmt.Sprint("enforced up to entry ", g.Enforced))
 	})
 }
 

@@ -169,11 +169,15 @@ func readKeys(given []string) (keys []string, _ error) {
 
 // ownKeys returns the keys of the deployment at hand, present and retired.
 func (a *app) ownKeys(cmd *cobra.Command) (keys []string, _ error) {
+	none := usageError(cmd, errors.New("give the --key to trust, which `proviso ledger key` prints where the gateway runs"))
 	config, err := gateway.LoadConfig(a.configPath)
-	if err != nil || !gateway.HasState(config.State) {
-		return nil, usageError(cmd, errors.New("give the --key to trust, which `proviso ledger key` prints where the gateway runs"))
+	if err != nil {
+		return nil, none
 	}
-	state, err := gateway.OpenState(cmd.Context(), config.State)
+	state, err := gateway.OpenUsedState(cmd.Context(), config)
+	if errors.Is(err, gateway.ErrNoState) {
+		return nil, none
+	}
 	if err != nil {
 		return nil, err
 	}

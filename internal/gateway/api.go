@@ -38,6 +38,9 @@ func (g *Gateway) apiConfig() api.Config {
 
 // apiConfig is what the API needs whether or not a gateway runs.
 func apiConfig(config *Config, state *State, options Options) api.Config {
+	if options.Now == nil {
+		options.Now = state.now
+	}
 	return api.Config{
 		Store: state.Store, Stopper: stopper(config, state, options),
 		Servers: config.AllServers(), Operations: config.operations, Models: config.models, Observe: config.Observe,

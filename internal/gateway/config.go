@@ -39,6 +39,7 @@ type Config struct {
 	}
 	Exclusions []string // what a stop's report says that it does not cover
 
+	database   *yamlfile.Node         // with its variables unread; nil means SQLite
 	servers    []yamlfile.Entry       // the enabled ones, with their variables unread
 	outside    map[string]action.Door // the enabled ones whose tools someone else runs, which are not among those
 	disabled   []string               // the names of the others
@@ -85,6 +86,7 @@ func readConfig(path string, root *yamlfile.Node) (*Config, error) {
 	setting(r, &c.Policy, fields.Get("policy"), c.readPath)
 	setting(r, &c.Observe, fields.Get("mode"), readMode)
 	setting(r, &c.State, fields.Get("state"), c.readPath)
+	c.checkDatabase(r, fields.Get("database"))
 	setting(r, &c.Secrets, fields.Get("secrets"), c.readPath)
 	setting(r, &c.Listen, fields.Get("listen"), readAddress)
 	c.Hosts = settings(r, fields.Get("allowed_hosts"), readHost)
@@ -138,15 +140,13 @@ func configFields(root *yamlfile.Node) (fields yamlfile.Fields, err error) {
 			if version, _ := entry.Value.Int(); version != 1 {
 				return fields, entry.Value.Errorf("this version of Proviso reads only version: 1; write that, or upgrade Proviso")
 			}
-		case "database":
-			return fields, entry.Key.Errorf("this version of Proviso stores in SQLite only; remove database, and name a folder with state")
 		case "mcpServers":
 			return fields, entry.Key.Errorf(`unknown key "mcpServers"; rename it to "servers", whose entries have the same shape`)
 		}
 	}
 	fields, err = root.Fields(
 		"version", "policy", "mode", "secrets",
-		"state",
+		"state", "database",
 		"review",
 		"listen", "public_url", "allowed_hosts", "allowed_origins",
 		"servers", "scorers",

@@ -48,7 +48,7 @@ func (c *Config) reaches(name tool.Name) string {
 func (c *Config) newExecutors(state *State, options Options) *workflow.Executors {
 	return workflow.NewExecutors(workflow.Config{
 		Specs: c.executors, Trust: c.Trust, Limits: c.limits, Store: state.Store, Dir: c.State,
-		Version: options.Version, Read: ReadStart, Now: options.Now,
+		Version: options.Version, Read: ReadStart, Now: state.now,
 	})
 }
 

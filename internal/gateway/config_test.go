@@ -138,11 +138,11 @@ servers:
 func TestConfigMistakes(t *testing.T) {
 	const top, server = "version: 1\n", "version: 1\nservers:\n  s: "
 	for text, want := range map[string]string{
-		"policy: p.yaml":                          "1:1: the configuration has no version",
-		"new_key: 1\nversion: 2":                  "2:10: this version of Proviso reads only version: 1",
-		"- a":                                     "1:1: the file must be a map",
-		top + "polcy: p.yaml":                     `2:1: unknown key "polcy"; did you mean "policy"?`,
-		top + "database: ${TEST_UNSET}":           "2:1: this version of Proviso stores in SQLite only",
+		"policy: p.yaml":         "1:1: the configuration has no version",
+		"new_key: 1\nversion: 2": "2:10: this version of Proviso reads only version: 1",
+		"- a":                    "1:1: the file must be a map",
+		top + "polcy: p.yaml":    `2:1: unknown key "polcy"; did you mean "policy"?`,
+		top + "database: mysql://u:pw@db/proviso": "2:11: this is not a PostgreSQL URL",
 		top + "mcpServers: {}":                    `2:1: unknown key "mcpServers"; rename it`,
 		top + "state: a/${TEST_UNSET}":            "2:10: the environment variable TEST_UNSET is not set",
 		top + "state: ${TEST_UNSET:-}":            "2:8: the path is empty",

@@ -27,7 +27,7 @@ import (
 type Options struct {
 	Version string
 	Log     *slog.Logger
-	Now     func() time.Time  // nil means the system's clock
+	Now     func() time.Time  // nil means the state's clock: PostgreSQL's, or else the system's
 	After   func(broker.Step) // see [broker.Config]
 	// Brief is for a gateway inside one command, which leaves the policy's warnings to `policy check`.
 	Brief bool
@@ -82,18 +82,21 @@ func Start(ctx context.Context, config *Config, options Options) (*Gateway, erro
 		return nil, err
 	}
 
-	if options.Now == nil {
-		options.Now = time.Now
-	}
-	state, err := openState(ctx, config.State, options.Now)
+	state, err := config.openState(ctx, options.Now, false)
 	if err != nil {
 		return nil, err
+	}
+	options.Now = state.now
+	if !options.Brief {
+		for _, warning := range state.Warnings {
+			options.Log.Warn(warning)
+		}
 	}
 	if err = state.Enlist(); err == nil {
 		err = state.RecordPolicy(rules.Version(), source, rules.Files(), config.Observe)
 	}
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("cannot write to the state in %s: %w", config.State, err), state.Close())
+		return nil, errors.Join(fmt.Errorf("cannot write to the state in %s: %w", state.Place, err), state.Close())
 	}
 
 	known, err := state.PinnedNames(ctx)

@@ -92,10 +92,10 @@ func (c *Config) CheckTools(ctx context.Context, rules *policy.Policy, version s
 }
 
 func (c *Config) pinned(ctx context.Context, server string) (tools map[tool.Name]jsontext.Value, err error) {
-	if !HasState(c.State) {
+	state, err := OpenUsedState(ctx, c)
+	if errors.Is(err, ErrNoState) {
 		return nil, nil
 	}
-	state, err := OpenState(ctx, c.State)
 	if err != nil {
 		return nil, err
 	}

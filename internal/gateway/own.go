@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"sync"
-	"time"
 
 	"github.com/proviso-gate/proviso/internal/core/mandate"
 	"github.com/proviso-gate/proviso/internal/door/api"
@@ -30,11 +29,9 @@ func OpenOwn(ctx context.Context, config *Config, options Options, token mandate
 	if err != nil {
 		return nil, err
 	}
-	if options.Brief, options.dormant = true, true; options.Now == nil {
-		options.Now = time.Now
-	}
+	options.Brief, options.dormant = true, true
 	o := new(Own)
-	if o.state, err = openState(ctx, config.State, options.Now); err != nil {
+	if o.state, err = config.openState(ctx, options.Now, false); err != nil {
 		return nil, err
 	}
 	o.Store = o.state.Store
@@ -53,7 +50,7 @@ func OpenOwn(ctx context.Context, config *Config, options Options, token mandate
 	})
 	o.Broker = broker.NewBrief(broker.Config{
 		Store: o.Store, Policy: rules, Observe: config.Observe, Outside: config.outside, Secrets: secretsOf(config.readableSecrets()),
-		Hold: config.Review.Hold, Expires: config.Review.Expires, Log: options.Log, Now: options.Now, After: options.After,
+		Hold: config.Review.Hold, Expires: config.Review.Expires, Log: options.Log, Now: o.state.now, After: options.After,
 	}, full)
 	return o, nil
 }

@@ -46,16 +46,21 @@ func CutDespite(ctx context.Context, path string, id mandate.ID, by, note string
 		return 0, err
 	}
 	c, r := &Config{Dir: filepath.Dir(path)}, &configReader{}
-	dir := filepath.Join(c.Dir, ".proviso")
+	c.State = filepath.Join(c.Dir, ".proviso")
 	for _, entry := range entries {
-		if entry.Name == "state" {
-			setting(r, &dir, entry.Value, c.readPath)
+		switch entry.Name {
+		case "state":
+			setting(r, &c.State, entry.Value, c.readPath)
+		case "database":
+			c.database = entry.Value
+		case "secrets": // if it is wrong, the database may do without
+			setting(&configReader{}, &c.Secrets, entry.Value, c.readPath)
 		}
 	}
-	if r.err() != nil || !HasState(dir) {
+	if r.err() != nil {
 		return 0, errors.New("the configuration leads to no state")
 	}
-	state, err := OpenState(ctx, dir)
+	state, err := OpenUsedState(ctx, c)
 	if err != nil {
 		return 0, err
 	}

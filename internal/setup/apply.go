@@ -52,7 +52,7 @@ func (d *deployment) save() error {
 }
 
 func asOperator(ctx context.Context, config *gateway.Config, name string, use func(*client.Operator, *gateway.State) error) error {
-	state, err := gateway.OpenState(ctx, config.State)
+	state, err := gateway.OpenState(ctx, config)
 	if err != nil {
 		return err
 	}

@@ -59,13 +59,12 @@ type doctor struct {
 func Examine(ctx context.Context, config *gateway.Config, folder, version string) *Health {
 	d := &doctor{config: config}
 	d.checkPolicy()
-	if gateway.HasState(config.State) {
-		if state, err := gateway.OpenState(ctx, config.State); err != nil {
-			d.add(Problem, "state", config.State, err.Error(), "run doctor as the account that runs the gateway")
-		} else {
-			d.state = state
-			defer func() { _ = state.Close() }() // what it wrote is durable already
-		}
+	switch state, err := gateway.OpenUsedState(ctx, config); {
+	case err == nil:
+		d.state = state
+		defer func() { _ = state.Close() }() // what it wrote is durable already
+	case !errors.Is(err, gateway.ErrNoState):
+		d.add(Problem, "state", config.State, err.Error(), "run doctor as the account that runs the gateway, with its environment")
 	}
 	tools := d.checkServers(ctx, version)
 	d.checkRules(tools)

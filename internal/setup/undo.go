@@ -97,8 +97,13 @@ func (u *Undone) revoke(ctx context.Context, s step, operator string) error {
 		return nil
 	}
 	config, err := gateway.LoadConfig(s.Config)
-	if err != nil || !gateway.HasState(config.State) {
+	if err != nil {
 		return err
+	}
+	if state, err := gateway.OpenUsedState(ctx, config); errors.Is(err, gateway.ErrNoState) {
+		return nil
+	} else if err == nil {
+		_ = state.Close() // it was only looked for
 	}
 	return asOperator(ctx, config, operator, func(op *client.Operator, _ *gateway.State) (err error) {
 		for _, d := range s.Doors {

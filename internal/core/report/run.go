@@ -44,8 +44,9 @@ type Process struct {
 	Host     string    `json:"host"`
 	PID      int       `json:"pid"`
 	Started  time.Time `json:"started"`
-	Enforced int64     `json:"enforced"` // the last entry that it has acted on
-	Alive    bool      `json:"alive"`
+	Enforced int64     `json:"enforced"`        // the last entry that it has acted on
+	Alive    bool      `json:"alive"`           // it is not known to have ended
+	Silent   bool      `json:"silent,omitzero"` // but it has not been heard from
 }
 
 // Scan is one round of asking every source, and then the ledger.

@@ -35,7 +35,7 @@ type fixture struct {
 }
 
 func newFixture(t testing.TB) *fixture {
-	state := must(gateway.OpenState(t.Context(), t.TempDir()))
+	state := must(gateway.OpenState(t.Context(), &gateway.Config{State: t.TempDir()}))
 	t.Cleanup(func() { check(state.Close()) })
 	f := &fixture{t: t, store: state.Store, tokens: map[string]string{}}
 	f.handler = api.NewHandler(api.Config{

@@ -31,14 +31,14 @@ func (r Ring) Signer(checkpoint []byte) (*ledger.Key, error) {
 		return nil, err
 	}
 	if len(private) == 0 {
-		return nil, fmt.Errorf("the ledger's key is missing from %s: restore it from a backup, or move the state away to start afresh", r)
+		return nil, fmt.Errorf("the ledger's key is missing from %s: copy that folder from another node, restore it from a backup, or move the state away to start afresh", r)
 	}
 	for path, key := range private {
 		if _, err := key.Open(checkpoint); err == nil || len(checkpoint) == 0 && filepath.Base(path) == "ledger.pem" {
 			return key, nil
 		}
 	}
-	return nil, &ledger.FlawError{Problem: fmt.Sprintf("the ledger's own checkpoint cannot be trusted: no key in %s signed it", r)}
+	return nil, &ledger.FlawError{Problem: fmt.Sprintf("the ledger's own checkpoint cannot be trusted: no key in %s signed it; if nodes share the database, copy that folder from one that works", r)}
 }
 
 // Add makes a key for a rotation.

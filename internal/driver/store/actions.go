@@ -34,24 +34,19 @@ type Action struct {
 }
 
 // view shows what a sweep would record, so that no reader depends on one.
-func (s *Store) view(r *row) Action {
-	now := s.now()
+func (q *session) view(r *row) Action {
+	now := q.now()
 	switch {
 	case r.state.Waiting() && r.lapsed(now):
 		r.end(action.Expired, "", now)
-	case r.state == action.Started && s.gone(r.process):
+	case q.abandoned(r):
 		r.state = action.Unresolved
 	}
 	return Action{
 		ID: r.id, Mandate: r.mandate, Tool: r.tool, State: r.state, Code: r.code, Attempts: r.attempts,
 		Due: r.due.time(), Expires: r.expires.time(), Successor: r.successor, Directed: r.is(directed),
-		Awaited: r.state.InDoubt() && (r.task != "" || r.is(probed) || !s.gone(r.process)),
+		Awaited: r.state.InDoubt() && (r.task != "" || r.is(probed) || q.presence(r.process) == Present),
 	}
-}
-
-// gone reports whether no such process is left to send or to hear anything.
-func (s *Store) gone(process string) bool {
-	return process == "" || process != s.process && !s.db.Alive(process)
 }
 
 // Action returns one action, or [ErrNoAction].
@@ -59,7 +54,7 @@ func (s *Store) Action(ctx context.Context, id action.ID) (a Action, err error) 
 	err = s.read(ctx, func(q *session) error {
 		r, err := q.load(id)
 		if err == nil {
-			a = s.view(r)
+			a = q.view(r)
 		}
 		return err
 	})
@@ -71,7 +66,7 @@ func (s *Store) Action(ctx context.Context, id action.ID) (a Action, err error) 
 func (s *Store) OpenActions(ctx context.Context, id mandate.ID) (open []Action, err error) {
 	err = s.read(ctx, func(q *session) error {
 		for _, r := range q.open(id) {
-			if a := s.view(r); a.State.Waiting() || a.State.InDoubt() {
+			if a := q.view(r); a.State.Waiting() || a.State.InDoubt() {
 				open = append(open, a)
 			}
 		}
@@ -127,7 +122,7 @@ func (t *tx) cancel(r *row, code action.Code, why string) {
 }
 
 // refresh records what has happened to an open action without anyone saying
-// so: its time ran out, or its process died.
+// so: its time ran out, or its process died or fell silent.
 func (t *tx) refresh(r *row) {
 	switch {
 	case r.running():
@@ -138,8 +133,8 @@ func (t *tx) refresh(r *row) {
 	case r.lapsed(t.now): // it is over, and holds back the identical call no longer
 		r.call = nil
 		t.save(r)
-	case r.state == action.Started && t.gone(r.process):
-		t.settle(r, action.Answer{Outcome: action.Uncertain}, sealNote("the gateway process ended before it recorded an outcome"))
+	case t.abandoned(r):
+		t.takeOver(r)
 	}
 }
 
@@ -151,7 +146,7 @@ func (s *Store) Sweep(ctx context.Context) error {
 	err := s.read(ctx, func(q *session) error {
 		now := s.now()
 		for _, r := range q.rows(selectOpen+`AND (expires BETWEEN 1 AND $1 OR process NOT IN ('', $2))`, int64(at(now)), s.process) {
-			if r.lapsed(now) || r.state == action.Started && s.gone(r.process) {
+			if r.lapsed(now) || q.abandoned(r) {
 				due = append(due, r.id)
 			}
 		}

@@ -93,6 +93,9 @@ func (s *Store) Commit(p *Proposal) (Ruling, error) {
 		if p.Withdrawn() {
 			return ErrWithdrawn
 		}
+		if err := t.checkClock(); err != nil {
+			return err
+		}
 		c.tx = t
 		ruling = c.rule()
 		return nil

@@ -105,7 +105,7 @@ func (s *Store) erase(entries []ledger.Entry) (erased int, err error) {
 		// These were made from the payloads. Dropping an observation could unbury
 		// a kinder one, so it becomes unreadable instead.
 		t.exec(`UPDATE observations SET fields = NULL, problem = 'it was erased' WHERE intent = $1`, e.Index)
-		t.exec(`UPDATE idempotency_keys SET fingerprint = x'' WHERE action = $1`, string(e.Action))
+		t.exec(`UPDATE idempotency_keys SET fingerprint = $2 WHERE action = $1`, string(e.Action), []byte{})
 		t.exec(`DELETE FROM memory WHERE action = $1`, string(e.Action))
 	})
 	return erased, err

@@ -22,6 +22,10 @@ func TestErasureLeavesNothingOnDiskAndSparesOpenWork(t *testing.T) {
 	must(pay(s, m, `{"name":"second secret"}`))
 	open := w.enqueue(s, m, `{"name":"third secret"}`, 1)
 	onDisk := func(text string) (found bool) {
+		if onPostgres { // which promises nothing of its files
+			w.ok(w.sql().QueryRowContext(t.Context(), `SELECT EXISTS (SELECT FROM payloads WHERE position($1 IN data) > 0)`, []byte(text)).Scan(&found))
+			return found
+		}
 		for _, suffix := range []string{"", "-wal"} {
 			found = found || bytes.Contains(must(os.ReadFile(filepath.Join(w.dir, sqlite.FileName+suffix))), []byte(text))
 		}
@@ -64,7 +68,7 @@ func TestRotationKeepsOldCheckpointsAndRetiresTheKey(t *testing.T) {
 	if _, err := s.Verify(t.Context(), nil); err == nil {
 		t.Error("a head under the retired key verifies")
 	}
-	restarted := store.Open(must(sqlite.Open(t.Context(), w.dir)), w.keys, w.now)
+	restarted := store.Open(must(w.database()), w.keys, w.now)
 	if err := restarted.Enlist(); !errors.Is(err, store.ErrUnavailable) {
 		t.Errorf("a new process wrote on top of it: %v", err)
 	}

@@ -14,7 +14,9 @@ import (
 	"github.com/proviso-gate/proviso/internal/core/tool"
 	"github.com/proviso-gate/proviso/internal/driver/keys"
 	"github.com/proviso-gate/proviso/internal/driver/store"
+	"github.com/proviso-gate/proviso/internal/driver/store/postgres"
 	"github.com/proviso-gate/proviso/internal/driver/store/sqlite"
+	"github.com/proviso-gate/proviso/internal/testenv/pgtest"
 )
 
 // world is one state folder and a clock. Each store opened on it has its own
@@ -22,20 +24,37 @@ import (
 type world struct {
 	testing.TB
 	dir   string
+	url   string // of its database, on PostgreSQL
 	keys  keys.Ring
 	ahead atomic.Int64
 }
 
 func newWorld(t testing.TB) *world {
+	w := newSQLiteWorld(t)
+	if onPostgres {
+		w.url = pgtest.New(t)
+	}
+	return w
+}
+
+// newSQLiteWorld is for a test of what only SQLite has.
+func newSQLiteWorld(t testing.TB) *world {
 	w := &world{TB: t, dir: t.TempDir(), keys: keys.Ring(t.TempDir())}
 	w.ok(w.keys.Create())
 	return w
 }
 
+func (w *world) database() (store.Database, error) {
+	if w.url != "" {
+		return postgres.Open(w.Context(), w.url, postgres.Options{})
+	}
+	return sqlite.Open(w.Context(), w.dir)
+}
+
 func (w *world) now() time.Time { return time.Now().Add(time.Duration(w.ahead.Load())) }
 
 func (w *world) open() *store.Store {
-	s := store.Open(must(sqlite.Open(w.Context(), w.dir)), w.keys, w.now)
+	s := store.Open(must(w.database()), w.keys, w.now)
 	w.Cleanup(func() { w.ok(s.Close()) })
 	w.ok(s.Enlist())
 	return s
@@ -43,13 +62,16 @@ func (w *world) open() *store.Store {
 
 // sql reaches behind the store, as someone with the file could.
 func (w *world) sql() *sql.DB {
-	db := must(sqlite.Open(w.Context(), w.dir))
+	db := must(w.database())
 	w.Cleanup(func() { w.ok(db.Close()) })
 	return db.Pool()
 }
 
 func (w *world) exec(query string, args ...any) {
 	w.Helper()
+	if w.url != "" {
+		query = pgtest.Respell(query)
+	}
 	_, err := w.sql().ExecContext(w.Context(), query, args...)
 	w.ok(err)
 }

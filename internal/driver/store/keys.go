@@ -10,6 +10,8 @@ import (
 
 // Keyring holds the ledger's keys.
 type Keyring interface {
+	// Create makes the first key, unless it exists.
+	Create() error
 	// Signer returns the key that signed a checkpoint, or the first key if the
 	// ledger is empty and so has none.
 	Signer(checkpoint []byte) (*ledger.Key, error)

@@ -32,7 +32,7 @@ func (s *Store) OpenPage(ctx context.Context, f OpenFilter) (open []Action, next
 			rows = q.withOutside(rows, f)
 		}
 		for _, r := range rows {
-			if a := s.view(r); a.State.Waiting() || a.State.InDoubt() {
+			if a := q.view(r); a.State.Waiting() || a.State.InDoubt() {
 				open = append(open, a)
 			}
 		}

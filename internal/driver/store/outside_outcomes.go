@@ -29,7 +29,7 @@ func (s *Store) Owed(ctx context.Context, by Asker, id action.ID, ref string) (a
 		if err != nil {
 			return err
 		}
-		a = s.view(r)
+		a = q.view(r)
 		arguments, err = q.payload(r.intent, ledger.Args)
 		return err
 	})

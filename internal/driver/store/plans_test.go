@@ -30,7 +30,7 @@ func (o *overheard) Rewrite(query string) string {
 
 // A call, a revocation and the background work must not slow down as history grows.
 func TestEverydayWorkScansNoHistory(t *testing.T) {
-	w := newWorld(t)
+	w := newSQLiteWorld(t)
 	db := &overheard{Database: must(sqlite.Open(t.Context(), w.dir))}
 	s := store.Open(db, w.keys, w.now)
 	defer func() { w.ok(s.Close()) }()
@@ -62,7 +62,7 @@ func TestEverydayWorkScansNoHistory(t *testing.T) {
 	must(s.Halted())
 	w.ok(s.Sweep(t.Context()))
 
-	bounded := regexp.MustCompile(`^SCAN (head|subtree|awaited|CONSTANT ROW|mandates USING (COVERING )?INDEX mandates_uncleared)`)
+	bounded := regexp.MustCompile(`^SCAN (head|first_key|subtree|awaited|CONSTANT ROW|mandates USING (COVERING )?INDEX mandates_uncleared)`)
 	for query := range db.queries.Range {
 		query := query.(string)
 		var params []any

@@ -2,7 +2,9 @@ package store
 
 import (
 	"context"
+	"math"
 	"os"
+	"slices"
 	"time"
 )
 
@@ -15,7 +17,8 @@ type Process struct {
 	// Enforced is the last ledger index that it has acted on. Its next commit
 	// reads all that follows, so a process that lags still cannot pass a cut.
 	Enforced int64 `json:"enforced"`
-	Alive    bool  `json:"alive"`
+	Alive    bool  `json:"alive"`           // it is not known to have ended
+	Silent   bool  `json:"silent,omitzero"` // but it has not been heard from
 }
 
 // Enlist lets this process commit actions. Call it once, before any other use.
@@ -32,17 +35,39 @@ func (s *Store) Enlist() error {
 	})
 }
 
-// Processes returns every gateway process, in the order that they started.
-func (s *Store) Processes(ctx context.Context) (processes []Process, err error) {
+// Processes returns, in the order that they started, the gateway processes that
+// are present, and those others that have acted on an entry or a later one.
+func (s *Store) Processes(ctx context.Context, since int64) (processes []Process, err error) {
 	err = s.read(ctx, func(q *session) error {
 		var p Process
 		var started instant
-		q.each(`SELECT id, host, pid, started, enforced FROM processes ORDER BY started`, nil,
-			[]any{&p.ID, &p.Host, &p.PID, &started, &p.Enforced}, func() {
-				p.Started, p.Alive = started.time(), !s.gone(p.ID)
-				processes = append(processes, p)
-			})
+		list := func(where string, params ...any) {
+			q.each(`SELECT id, host, pid, started, enforced FROM processes WHERE `+where, params,
+				[]any{&p.ID, &p.Host, &p.PID, &started, &p.Enforced}, func() {
+					p.Started = started.time()
+					processes = append(processes, p)
+				})
+		}
+		if since < math.MaxInt64 {
+			list(`enforced >= $1`, since)
+		}
+		// Read second, or a process that has just enlisted would seem gone.
+		roll := q.roll("")
+		for id, presence := range roll {
+			if presence == Present && !slices.ContainsFunc(processes, func(p Process) bool { return p.ID == id }) {
+				list(`id = $1`, id)
+			}
+		}
+		for i, p := range processes {
+			processes[i].Alive, processes[i].Silent = roll[p.ID] != Gone, roll[p.ID] == Silent
+		}
 		return nil
 	})
+	slices.SortStableFunc(processes, func(a, b Process) int { return a.Started.Compare(b.Started) })
 	return processes, err
+}
+
+// Present returns the gateway processes that run. Those that have ended cost it nothing.
+func (s *Store) Present(ctx context.Context) ([]Process, error) {
+	return s.Processes(ctx, math.MaxInt64)
 }

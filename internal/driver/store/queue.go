@@ -123,7 +123,7 @@ type Share struct {
 }
 
 const selectDue = `WITH RECURSIVE awaited (id) AS (
-		SELECT CAST($5 AS TEXT)
+		SELECT id FROM actions WHERE id = $5
 		UNION SELECT action FROM awaited JOIN runs USING (id) JOIN directives ON run = runs.id AND step = steps - 1 AND position = performed - 1) ` +
 	selectRows + `WHERE due <> 0 AND due <= $1 AND state IN ('uncertain', 'accepted', 'queued', 'pending', 'approved')
 	AND ($2 OR state IN ('uncertain', 'accepted') AND substr(tool, 1, 10) <> 'executors/'
@@ -141,7 +141,7 @@ func (s *Store) Due(ctx context.Context, share Share, limit int) (due []Action, 
 		// Else an old run, which is due again at once, would keep its worker from a newer one.
 		slices.SortStableFunc(rows, func(a, b *row) int { return cmp.Compare(a.due, b.due) })
 		for _, r := range rows {
-			due = append(due, s.view(r))
+			due = append(due, q.view(r))
 		}
 		return nil
 	})

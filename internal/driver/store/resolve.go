@@ -30,7 +30,7 @@ func (s *Store) Question(ctx context.Context, id action.ID) (question Question, 
 		if err != nil {
 			return err
 		}
-		question = Question{Action: s.view(r), Key: string(r.key), Task: r.task, Halted: r.is(halted)}
+		question = Question{Action: q.view(r), Key: string(r.key), Task: r.task, Halted: r.is(halted)}
 		question.Args, err = q.arguments(r)
 		return err
 	})
@@ -95,7 +95,7 @@ func (s *Store) Reconcile(lookup *Permit, outcome action.Outcome, result jsontex
 	evidence := seal(ledger.Result, result)
 	return s.update([]action.ID{lookup.Action}, func(t *tx, r *row) {
 		// While the request is still open, "not found" may only mean "not yet".
-		early := outcome == action.Rejected && !t.gone(r.process)
+		early := outcome == action.Rejected && !t.quiet(r)
 		if !early && (r.state == action.Unresolved || r.state == action.Unfinished) {
 			t.conclude(r, outcome)
 			t.record(r, ledger.Entry{Kind: ledger.Resolution, Outcome: outcome, Intent: lookup.Intent}, evidence)
@@ -125,7 +125,7 @@ func (s *Store) Resolve(id action.ID, outcome action.Outcome, by, note string) e
 		if err != nil {
 			return err
 		}
-		switch state := s.view(new(*r)).State; {
+		switch state := t.view(new(*r)).State; {
 		case state == action.Done && r.call != nil && outcome == action.Applied: // known already, but still held back
 			r.end(action.Done, "", t.now)
 			t.record(r, ledger.Entry{Kind: ledger.FollowUp, By: by}, words)

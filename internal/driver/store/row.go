@@ -128,13 +128,13 @@ func (t *tx) record(r *row, e ledger.Entry, payloads ...payload) {
 
 // save is for changes that are no event, such as when the action is next due.
 func (t *tx) save(r *row) {
-	const values = `($1, $2, $3, $4, $5, nullif($6, x''), $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24)`
+	const values = `($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24)`
 	query := `INSERT INTO actions (` + columns + `) VALUES ` + values
 	if r.stored {
 		query = `UPDATE actions SET (` + columns + `) = ` + values + ` WHERE id = $1`
 	}
 	t.exec(query,
-		string(r.id), string(r.mandate), string(r.tool), string(r.state), string(r.code), r.call,
+		string(r.id), string(r.mandate), string(r.tool), string(r.state), string(r.code), nullBytes(r.call),
 		int64(r.expires), int64(r.due), r.attempts, string(r.successor),
 		r.proposal, int64(r.notBefore), int64(r.deadline), r.tries, r.request, r.binding,
 		r.process, r.intent, int64(r.intentAt), string(r.key), r.task, r.doubts, r.probes, int64(r.flags))

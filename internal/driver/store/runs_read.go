@@ -53,7 +53,7 @@ func (s *Store) Run(ctx context.Context, id action.ID) (run Run, err error) {
 			return err
 		}
 		run = Run{
-			Action: s.view(r), Own: q.mandate(n.mandate), Tier: n.tier, Intent: r.intent, Steps: n.steps, LastStep: n.lastStep, Problem: n.problem,
+			Action: q.view(r), Own: q.mandate(n.mandate), Tier: n.tier, Intent: r.intent, Steps: n.steps, LastStep: n.lastStep, Problem: n.problem,
 		}
 		run.Last, _ = q.lastDirective(n)
 		run.Began, err = q.entry(n.entry)

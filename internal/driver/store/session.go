@@ -16,7 +16,9 @@ import (
 type session struct {
 	*Store
 	ctx        context.Context
+	timeout    time.Duration // of each statement; zero is none
 	statements *statements
+	presences  map[string]Presence
 	err        error
 }
 
@@ -29,26 +31,37 @@ func (q *session) fail(err error) {
 	}
 }
 
-func (q *session) prepare(query string) (stmt *sql.Stmt) {
+func (q *session) bounded() (context.Context, context.CancelFunc) {
+	if q.timeout == 0 {
+		return q.ctx, func() {}
+	}
+	return context.WithTimeout(q.ctx, q.timeout)
+}
+
+func (q *session) prepare(ctx context.Context, query string) (stmt *sql.Stmt) {
 	if q.err == nil {
-		stmt, q.err = q.statements.get(q.ctx, query)
+		stmt, q.err = q.statements.get(ctx, query)
 	}
 	return stmt
 }
 
 func (q *session) exec(query string, params ...any) {
-	if stmt := q.prepare(query); stmt != nil {
-		_, q.err = stmt.ExecContext(q.ctx, params...)
+	ctx, cancel := q.bounded()
+	defer cancel()
+	if stmt := q.prepare(ctx, query); stmt != nil {
+		_, q.err = stmt.ExecContext(ctx, params...)
 	}
 }
 
 // row scans a query's first row into dest, and reports whether there was one.
 func (q *session) row(query string, params args, dest ...any) bool {
-	stmt := q.prepare(query)
+	ctx, cancel := q.bounded()
+	defer cancel()
+	stmt := q.prepare(ctx, query)
 	if stmt == nil {
 		return false
 	}
-	err := stmt.QueryRowContext(q.ctx, params...).Scan(dest...)
+	err := stmt.QueryRowContext(ctx, params...).Scan(dest...)
 	if !errors.Is(err, sql.ErrNoRows) {
 		q.fail(err)
 	}
@@ -57,11 +70,13 @@ func (q *session) row(query string, params args, dest ...any) bool {
 
 // each scans every row into dest and calls visit, which must run no query.
 func (q *session) each(query string, params args, dest []any, visit func()) {
-	stmt := q.prepare(query)
+	ctx, cancel := q.bounded()
+	defer cancel()
+	stmt := q.prepare(ctx, query)
 	if stmt == nil {
 		return
 	}
-	rows, err := stmt.QueryContext(q.ctx, params...)
+	rows, err := stmt.QueryContext(ctx, params...)
 	if err != nil {
 		q.fail(err)
 		return
@@ -79,6 +94,7 @@ func (q *session) each(query string, params args, dest []any, visit func()) {
 type statements struct {
 	db Database
 	on interface {
+		Querier
 		PrepareContext(ctx context.Context, query string) (*sql.Stmt, error)
 	}
 	prepared sync.Map
@@ -113,6 +129,14 @@ func null[S ~string](s S) any {
 		return nil
 	}
 	return string(s)
+}
+
+// nullBytes is [null] for bytes.
+func nullBytes(b []byte) any {
+	if len(b) == 0 {
+		return nil
+	}
+	return b
 }
 
 // instant is a time as it is stored: microseconds since 1970, or zero for none.

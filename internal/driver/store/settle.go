@@ -12,6 +12,10 @@ import (
 // ErrNotStarted means that the permit's attempt is not under way.
 var ErrNotStarted = errors.New("the action is not under way")
 
+// ErrTakenOver means that another process had found this one silent, and made its
+// attempt uncertain. The answer has been recorded as a late one.
+var ErrTakenOver = errors.New("the attempt was taken over while this process was silent")
+
 // heldFor is how long the identical call is held back once an attempt is known
 // to have taken effect, if its agent was told that the outcome was uncertain.
 const heldFor = 24 * time.Hour
@@ -23,15 +27,25 @@ func sealAnswer(answer action.Answer) []payload {
 // Settle records how an attempt ended, with the facts read from its result.
 func (s *Store) Settle(permit *Permit, answer action.Answer, observed []fact.Observation) error {
 	payloads := sealAnswer(answer)
-	return s.write(func(t *tx) error {
-		r, err := t.load(permit.Action)
-		if err != nil || r.state != action.Started || r.intent != permit.Intent || r.process != s.process {
+	var late bool
+	err := s.write(func(t *tx) error {
+		switch r, err := t.load(permit.Action); {
+		case err == nil && r.state == action.Started && r.intent == permit.Intent && r.process == s.process:
+			t.settle(r, answer, payloads...)
+			t.observe(r, observed)
+		case err == nil && t.strayed(permit):
+			if late = true; !answer.Listening {
+				t.late(r, permit, answer, payloads)
+			}
+		default:
 			return ErrNotStarted
 		}
-		t.settle(r, answer, payloads...)
-		t.observe(r, observed)
 		return nil
 	})
+	if late && err == nil {
+		return ErrTakenOver
+	}
+	return err
 }
 
 func (t *tx) settle(r *row, answer action.Answer, payloads ...payload) {
@@ -50,10 +64,7 @@ func (t *tx) settle(r *row, answer action.Answer, payloads ...payload) {
 	switch {
 	case outcome == action.Accepted && !r.is(landed):
 		r.accept(answer.Task, t.now)
-	// Never after the cut, even with the same key: if the first copy was lost,
-	// the second would cause the effect.
-	case again && r.proposal != 0 && !r.is(landed) && t.chain(r.mandate).Cut() == nil && r.retryLater(t.now):
-		r.state, r.expires = action.Queued, r.deadline
+	case again && t.requeue(r):
 	default:
 		r.probes = 0
 		r.end(action.State(outcome), "", t.now)
@@ -69,6 +80,17 @@ func (t *tx) settle(r *row, answer action.Answer, payloads ...payload) {
 	if outcome == action.Applied && r.key != r.id && r.proposal == 0 {
 		t.resolveRetried(r)
 	}
+}
+
+// requeue gives a queued action another try, if it has one left. Never after the
+// cut, even with the same key: if the first copy was lost, the second would cause
+// the effect.
+func (t *tx) requeue(r *row) bool {
+	if r.proposal == 0 || r.is(landed) || t.chain(r.mandate).Cut() != nil || !r.retryLater(t.now) {
+		return false
+	}
+	r.state, r.expires = action.Queued, r.deadline
+	return true
 }
 
 // accept leaves the action open, to be asked about.
@@ -96,36 +118,44 @@ func (s *Store) Late(permit *Permit, answer action.Answer) error {
 	payloads := sealAnswer(answer)
 	return s.write(func(t *tx) error {
 		r, err := t.load(permit.Action)
-		if err != nil {
-			return err
+		if err == nil {
+			t.late(r, permit, answer, payloads)
 		}
-		if r.intent == permit.Intent {
-			r.process = ""
-		}
-		if answer.Outcome == action.Uncertain && answer.Error == nil {
-			t.save(r)
-			return nil
-		}
-		e := ledger.Entry{Kind: ledger.Late, Intent: permit.Intent, Outcome: answer.Outcome}
-		switch outcome := answer.Outcome; {
-		case outcome == action.Applied && r.state == action.Started:
-			r.set(landed, true)
-		case outcome == action.Applied && r.state != action.Done:
-			e.Conflict = r.state == action.State(action.Rejected)
-			t.conclude(r, outcome)
-		case outcome == action.Accepted && r.state == action.Unresolved:
-			r.doubts--
-			r.accept(answer.Task, t.now)
-		case outcome == action.Rejected && r.state == action.Done:
-			e.Conflict = r.attempts == 1 && r.key == r.id && !r.is(idempotent)
-		case outcome == action.Rejected && r.doubts > 0:
-			if r.doubts--; r.doubts == 0 && r.state == action.Unresolved {
-				t.conclude(r, outcome)
-			}
-		}
-		t.record(r, e, payloads...)
-		return nil
+		return err
 	})
+}
+
+func (t *tx) late(r *row, permit *Permit, answer action.Answer, payloads []payload) {
+	t.exec(`DELETE FROM strays WHERE action = $1 AND intent = $2`, string(r.id), permit.Intent)
+	if r.intent == permit.Intent {
+		r.process = ""
+	}
+	if answer.Outcome == action.Uncertain && answer.Error == nil {
+		t.save(r)
+		return
+	}
+	e := ledger.Entry{Kind: ledger.Late, Intent: permit.Intent, Outcome: answer.Outcome}
+	switch outcome := answer.Outcome; {
+	case outcome == action.Applied && r.state == action.Started:
+		r.set(landed, true)
+	case outcome == action.Applied && r.state != action.Done:
+		e.Conflict = r.state == action.State(action.Rejected)
+		t.conclude(r, outcome)
+	case outcome == action.Accepted && r.state == action.Unresolved:
+		r.doubts--
+		r.accept(answer.Task, t.now)
+	case outcome == action.Rejected && r.state == action.Done:
+		e.Conflict = r.attempts == 1 && r.key == r.id && !r.is(idempotent)
+	case outcome == action.Rejected && r.doubts > 0:
+		if r.doubts--; r.doubts == 0 && r.state == action.Unresolved {
+			t.conclude(r, outcome)
+		}
+	case outcome == action.NotSent && r.doubts > 0: // its process has woken, too late to send
+		if r.doubts--; r.doubts == 0 && r.state == action.Unresolved && !t.requeue(r) {
+			t.conclude(r, outcome)
+		}
+	}
+	t.record(r, e, payloads...)
 }
 
 // conclude gives an action in doubt the outcome that the gateway has learnt.

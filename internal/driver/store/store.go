@@ -25,12 +25,18 @@ type Database interface {
 	Rewrite(query string) string
 	// Begin starts a transaction on conn that excludes every other writer, in
 	// any process, or fails within a bounded time. The caller ends the
-	// transaction and then calls release.
+	// transaction and then calls release. Within it, a statement's error may be
+	// reported by a later one. After driver.ErrBadConn it may be called again.
 	Begin(ctx context.Context, conn *sql.Conn) (release func(), err error)
-	// Enlist makes Alive true of this process until it ends or calls Close.
+	// Timeout is how long a statement may take; zero if none can hang.
+	Timeout() time.Duration
+	// CheckClock fails while there is reason to doubt the time.
+	CheckClock() error
+	// Enlist makes this process present until it ends or calls Close.
 	Enlist(process string) error
-	// Alive is false only of a process that can send nothing more.
-	Alive(process string) bool
+	// Presence answers for one process, or if only is empty for all. It may leave
+	// out those that are gone.
+	Presence(ctx context.Context, on Querier, only string) (map[string]Presence, error)
 	// Scrub removes what is left on disk of deleted rows.
 	Scrub(ctx context.Context) error
 	Close() error
@@ -71,7 +77,16 @@ func (s *Store) Close() error { return s.close() }
 // committed, but not as one snapshot.
 func (s *Store) read(ctx context.Context, queries func(*session) error) error {
 	// Reads are short, and database/sql starts a goroutine for each one that could be cancelled.
-	q := session{Store: s, ctx: context.WithoutCancel(ctx), statements: &s.reads}
+	return s.readWithin(context.WithoutCancel(ctx), s.db.Timeout(), queries)
+}
+
+// scan is read for queries that go through much of the history.
+func (s *Store) scan(ctx context.Context, queries func(*session) error) error {
+	return s.readWithin(ctx, 60*s.db.Timeout(), queries)
+}
+
+func (s *Store) readWithin(ctx context.Context, timeout time.Duration, queries func(*session) error) error {
+	q := session{Store: s, ctx: ctx, timeout: timeout, statements: &s.reads}
 	err := queries(&q)
 	if q.err != nil {
 		return unavailable(q.err)

@@ -205,7 +205,7 @@ func TestALargePayloadComesBackWhole(t *testing.T) {
 }
 
 func TestTheStateIsPrivateAndHoldsNoToken(t *testing.T) {
-	w := newWorld(t)
+	w := newSQLiteWorld(t)
 	w.dir = filepath.Join(w.dir, "a state? #1 & 50%+")
 	s := w.open()
 	m, token, err := s.Grant(mandate.Terms{Name: "agent", Tools: must(tool.ParseGlobs("*"))}, "test")
@@ -233,7 +233,7 @@ func TestOpenersMayRace(t *testing.T) {
 	var openers sync.WaitGroup
 	for range 6 {
 		openers.Go(func() {
-			db, err := sqlite.Open(t.Context(), w.dir)
+			db, err := w.database()
 			if err != nil {
 				t.Error(err)
 				return
@@ -252,8 +252,8 @@ func TestOpenersMayRace(t *testing.T) {
 
 func TestANewerSchemaIsRefused(t *testing.T) {
 	w := newWorld(t)
-	w.exec(`INSERT INTO goose_db_version (version_id, is_applied) VALUES (9999, 1)`)
-	if _, err := sqlite.Open(t.Context(), w.dir); err == nil || !strings.Contains(err.Error(), "upgrade Proviso") {
+	w.exec(`INSERT INTO goose_db_version (version_id, is_applied) VALUES (9999, TRUE)`)
+	if _, err := w.database(); err == nil || !strings.Contains(err.Error(), "upgrade Proviso") {
 		t.Errorf("Open: %v", err)
 	}
 }

@@ -12,7 +12,7 @@ import (
 // checkpoints that were kept elsewhere. It trusts the keys given, or without
 // any, the state's own. Evidence of tampering is a [*ledger.FlawError].
 func (s *Store) Verify(ctx context.Context, trusted []ledger.PublicKey, kept ...[]byte) (summary ledger.Summary, err error) {
-	err = s.read(ctx, func(q *session) error {
+	err = s.scan(ctx, func(q *session) error {
 		// One statement, so that rows which are appended meanwhile are left out.
 		const query = `SELECT size, peaks, checkpoint,
 			coalesce((SELECT min(idx) FROM ledger), 0), coalesce((SELECT max(idx) FROM ledger), -1) FROM head`

@@ -8,7 +8,6 @@ import (
 
 	"github.com/proviso-gate/proviso/internal/core/ledger"
 	"github.com/proviso-gate/proviso/internal/driver/store"
-	"github.com/proviso-gate/proviso/internal/driver/store/sqlite"
 )
 
 // elevenEntries is a grant and five payments, each an intent and an outcome.
@@ -99,7 +98,7 @@ func TestARewrittenHistoryIsNeverSigned(t *testing.T) {
 			t.Errorf("the %s store wrote on top of it: %v", name, err)
 		}
 	}
-	restarted := store.Open(must(sqlite.Open(t.Context(), w.dir)), w.keys, w.now)
+	restarted := store.Open(must(w.database()), w.keys, w.now)
 	if err := restarted.Enlist(); !errors.Is(err, store.ErrUnavailable) {
 		t.Errorf("a new process wrote on top of it: %v", err)
 	}

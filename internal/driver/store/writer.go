@@ -1,28 +1,34 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/proviso-gate/proviso/internal/core/ledger"
 )
 
-// maxBatch bounds how long a revocation can wait behind one transaction.
-const maxBatch = 256
+// These bound how long a revocation can wait behind one transaction.
+const (
+	maxBatch = 256
+	maxTurn  = 250 * time.Millisecond // after which it begins no further operation
+)
 
 // An operation checks, then writes. It may refuse with an error only while it
 // has written nothing, and then fails alone. A database error fails its batch.
 type operation func(*tx) error
 
 type job struct {
-	run  operation
-	err  error
-	done chan struct{}
+	run    operation
+	urgent bool
+	err    error
+	done   chan struct{}
 }
 
 // tx is the transaction that a batch shares.
@@ -44,12 +50,12 @@ type writer struct {
 	stopping       bool
 	wake           chan struct{}
 	stopped        chan struct{}
+	succeeded      atomic.Pointer[trust] // nil if the last transaction failed
 
 	// Only the loop touches these.
 	conn       *sql.Conn
 	statements statements
-	key        *ledger.Key       // the one that signed trusted
-	trusted    ledger.Checkpoint // the last head that this process signed or checked
+	trusted    trust
 }
 
 func startWriter(s *Store) *writer {
@@ -66,7 +72,7 @@ func (s *Store) write(run operation) error { return s.writer.submit(&s.writer.no
 func (s *Store) writeFirst(run operation) error { return s.writer.submit(&s.writer.urgent, run) }
 
 func (w *writer) submit(queue *[]*job, run operation) error {
-	j := &job{run: run, done: make(chan struct{})}
+	j := &job{run: run, urgent: queue == &w.urgent, done: make(chan struct{})}
 	w.mu.Lock()
 	if w.stopping {
 		w.mu.Unlock()
@@ -124,34 +130,50 @@ func (w *writer) take(limit int) []*job {
 	return batch
 }
 
+// putBack returns jobs that were taken and not run to the front of their queue.
+func (w *writer) putBack(jobs []*job) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.normal = slices.Concat(jobs, w.normal)
+}
+
+// transact returns the jobs that are over, for good or ill.
 func (w *writer) transact(ctx context.Context) (batch []*job, err error) {
-	release, err := w.begin(ctx)
+	t := &tx{session: session{Store: w.store, ctx: ctx, timeout: w.store.db.Timeout(), statements: &w.statements}}
+	release, err := w.begin(t)
+	if errors.Is(err, driver.ErrBadConn) { // it was lost while idle, and nothing has been written
+		w.disconnect()
+		release, err = w.begin(t)
+	}
 	if err != nil {
 		w.disconnect()
 		return w.take(1 << 30), err // all have waited long enough
 	}
 	defer release()
 	// Taken only now, so that a revocation that came during the wait goes first.
-	batch = w.take(maxBatch)
-	if err := w.run(ctx, batch); err != nil {
+	if batch, err = w.run(t, w.take(maxBatch)); err != nil {
+		ctx, cancel := t.bounded()
+		defer cancel()
 		_, _ = w.conn.ExecContext(ctx, "ROLLBACK") // the database may have done so itself
 		w.disconnect()
-		return batch, err
 	}
-	return batch, nil
+	return batch, err
 }
 
-func (w *writer) begin(ctx context.Context) (release func(), err error) {
+func (w *writer) begin(t *tx) (release func(), err error) {
 	if w.conn == nil {
+		ctx, cancel := t.bounded()
+		defer cancel()
 		if w.conn, err = w.store.db.Pool().Conn(ctx); err != nil {
 			return nil, err
 		}
 		w.statements.db, w.statements.on = w.store.db, w.conn
 	}
-	return w.store.db.Begin(ctx, w.conn)
+	return w.store.db.Begin(t.ctx, w.conn)
 }
 
 func (w *writer) disconnect() {
+	w.succeeded.Store(nil)
 	if w.conn != nil {
 		w.statements.close()
 		_ = w.conn.Close()
@@ -159,25 +181,30 @@ func (w *writer) disconnect() {
 	}
 }
 
-func (w *writer) run(ctx context.Context, batch []*job) error {
-	t := &tx{session: session{Store: w.store, ctx: ctx, statements: &w.statements}}
+// run returns the batch without the jobs that it has left for the next.
+func (w *writer) run(t *tx, batch []*job) ([]*job, error) {
 	t.now, t.began = w.store.now().UTC().Truncate(time.Microsecond), time.Now()
 	if err := w.loadHead(t); err != nil {
-		return err
+		return batch, err
 	}
-	t.key = w.key
-	for _, j := range batch {
+	found := t.tree.Size()
+	for i, j := range batch {
+		if i > 0 && !j.urgent && time.Since(t.began) > maxTurn {
+			w.putBack(batch[i:])
+			batch = batch[:i]
+			break
+		}
 		before := t.tree.Size()
 		if j.err = j.run(t); j.err != nil && t.tree.Size() != before {
 			t.fail(fmt.Errorf("an operation failed half way: %w", j.err))
 		}
 		if t.err != nil {
-			return t.err
+			return batch, t.err
 		}
 	}
-	grown := t.tree.Checkpoint()
-	if grown != w.trusted {
-		signed, err := t.key.Sign(grown)
+	grown := trustIn(&t.tree, t.key)
+	if grown.Size != found {
+		signed, err := t.key.Sign(grown.Checkpoint)
 		t.fail(err)
 		t.exec(`UPDATE head SET size = $1, peaks = $2, checkpoint = $3`, grown.Size, t.tree.Peaks(), string(signed))
 	}
@@ -185,39 +212,9 @@ func (w *writer) run(ctx context.Context, batch []*job) error {
 		t.exec(`UPDATE processes SET enforced = $2 WHERE id = $1`, t.process, grown.Size-1)
 	}
 	if t.exec("COMMIT"); t.err != nil {
-		return t.err
+		return batch, t.err
 	}
-	w.trusted, w.key = grown, t.key
-	return nil
-}
-
-// loadHead refuses a head that this ledger's key did not sign. Otherwise the
-// next write would put a good signature on a rewritten history.
-func (w *writer) loadHead(t *tx) error {
-	var h head
-	if !t.row(`SELECT size, peaks, checkpoint FROM head`, nil, &h.size, &h.peaks, &h.signed) {
-		return cmp.Or(t.err, errors.New("the ledger's head is missing"))
-	}
-	var err error
-	if t.tree, err = ledger.NewTree(h.size, h.peaks); err == nil && t.tree.Checkpoint() == w.trusted {
-		return nil
-	}
-	var vouched ledger.Checkpoint
-	key := w.key
-	if key != nil {
-		vouched, err = h.open(key.PublicKey)
-	}
-	if key == nil || err != nil { // another process may have rotated it
-		if key, err = w.store.keys.Signer(h.signed); err == nil {
-			vouched, err = h.open(key.PublicKey)
-		}
-	}
-	if err != nil {
-		return fmt.Errorf("the ledger's head cannot be trusted: %w; run `proviso ledger verify`", err)
-	}
-	if w.trusted.Size > 0 && vouched.Size <= w.trusted.Size {
-		return fmt.Errorf("the ledger was replaced or cut short while in use, from %d entries to %d", w.trusted.Size, vouched.Size)
-	}
-	w.trusted, w.key = vouched, key
-	return nil
+	w.trusted = grown
+	w.succeeded.Store(&grown)
+	return batch, nil
 }

@@ -48,7 +48,12 @@ func (b *Broker) attempt(ctx context.Context, p *proposal, permit *store.Permit,
 	answer := b.converse(ctx, p, permit, request)
 	b.config.After(Dispatch)
 
-	if err := b.config.Store.Settle(permit, b.secrets.hide(answer), b.observe(p, answer)); err != nil {
+	switch err := b.config.Store.Settle(permit, b.secrets.hide(answer), b.observe(p, answer)); {
+	case errors.Is(err, store.ErrTakenOver): // its facts are not recorded, and the identical call is held back
+		b.config.Log.Warn("an answer was recorded late, so it is withheld", "action", permit.Action, "outcome", answer.Outcome, "error", err)
+		close(recorded)
+		return b.secrets.hide(withheld(answer))
+	case err != nil:
 		b.config.Log.Error("cannot record an outcome, so the answer is withheld", "action", permit.Action, "error", err)
 		return b.settleLater(permit, answer, f, recorded)
 	}
@@ -73,13 +78,20 @@ func (b *Broker) observe(p *proposal, answer action.Answer) []fact.Observation {
 	return b.secrets.hideFacts(p.rules.Observe(&p.judged, answer.Result))
 }
 
+// withheld is what an agent is told of an answer that was not recorded in time.
+// It must not pay again on the strength of one that it never saw.
+func withheld(answer action.Answer) action.Answer {
+	if answer.Outcome == action.NotSent || answer.Outcome == action.Uncertain {
+		return answer
+	}
+	return action.Answer{Outcome: action.Uncertain, Problem: "its answer could not be recorded in time"}
+}
+
 // settleLater keeps trying to record an outcome. Until it has, the flight
 // stands in for the record and holds back a retry.
 func (b *Broker) settleLater(permit *store.Permit, answer action.Answer, f *flight, recorded chan struct{}) action.Answer {
-	// The agent must not pay again on the strength of an answer that it never saw.
-	told := answer
-	if answer.Outcome != action.NotSent && answer.Outcome != action.Uncertain {
-		told = action.Answer{Outcome: action.Uncertain, Problem: "its answer could not be recorded in time"}
+	told := withheld(answer)
+	if told.Outcome != answer.Outcome {
 		b.background.Go(func() { b.recordLate(permit, answer, recorded) })
 	}
 	release := f.hold(permit.Action)

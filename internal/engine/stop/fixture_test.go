@@ -35,7 +35,7 @@ type world struct {
 func newWorld(t *testing.T) *world {
 	t.Parallel()
 	w := &world{T: t, dir: t.TempDir()}
-	state := must(gateway.OpenState(t.Context(), w.dir))
+	state := must(gateway.OpenState(t.Context(), &gateway.Config{State: w.dir}))
 	t.Cleanup(func() { check(state.Close()) })
 	check(state.Enlist())
 	w.Stopper = &stop.Stopper{Store: state.Store, Sources: func() []source.Source {

@@ -107,13 +107,13 @@ func (r *run) wait(ctx context.Context, limit time.Duration) error {
 		if err != nil {
 			return err
 		}
-		processes, err := r.Store.Processes(ctx)
+		processes, err := r.Store.Present(ctx)
 		if err != nil {
 			return err
 		}
 		awaited := slices.ContainsFunc(open, func(a store.Action) bool { return a.Awaited })
-		running := slices.ContainsFunc(processes, func(p store.Process) bool { return p.Alive })
-		lagging := slices.ContainsFunc(processes, func(p store.Process) bool { return p.Alive && p.Enforced < r.cut })
+		running := len(processes) > 0
+		lagging := slices.ContainsFunc(processes, func(p store.Process) bool { return p.Enforced < r.cut })
 		switch over := time.Since(start) >= limit; {
 		case awaited && !running && follow == nil:
 			r.Unfollowed = "start one, and run the stop again"
@@ -150,11 +150,9 @@ func (r *run) listProcesses(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	processes, err := r.Store.Processes(ctx)
+	processes, err := r.Store.Processes(ctx, grants[len(grants)-1])
 	for _, p := range processes {
-		if p.Alive || p.Enforced >= grants[len(grants)-1] {
-			r.Processes = append(r.Processes, report.Process(p))
-		}
+		r.Processes = append(r.Processes, report.Process(p))
 	}
 	return err
 }

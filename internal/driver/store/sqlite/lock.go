@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,6 +11,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/proviso-gate/proviso/internal/driver/store"
 )
 
 var errLocked = fmt.Errorf("another Proviso process has held the state's lock for over %s: resume or end that process", LockTimeout)
@@ -68,7 +71,7 @@ func (db *Database) Enlist(process string) error {
 		return err
 	}
 	for _, file := range files {
-		if other, ok := strings.CutPrefix(file.Name(), presencePrefix); ok && !db.Alive(other) {
+		if other, ok := strings.CutPrefix(file.Name(), presencePrefix); ok && !db.alive(other) {
 			_ = os.Remove(db.lockPath(file.Name())) // only tidying
 		}
 	}
@@ -76,8 +79,26 @@ func (db *Database) Enlist(process string) error {
 	return err
 }
 
-// Alive reports false only for a process that has certainly gone.
-func (db *Database) Alive(process string) bool {
+// Presence never finds a process silent: on one machine, its lock tells.
+func (db *Database) Presence(_ context.Context, _ store.Querier, only string) (map[string]store.Presence, error) {
+	names := []string{presencePrefix + only}
+	if only == "" {
+		var err error
+		if names, err = fs.Glob(os.DirFS(db.lockPath("")), presencePrefix+"*"); err != nil {
+			return nil, err
+		}
+	}
+	found := map[string]store.Presence{}
+	for _, name := range names {
+		if process := strings.TrimPrefix(name, presencePrefix); db.alive(process) {
+			found[process] = store.Present
+		}
+	}
+	return found, nil
+}
+
+// alive reports false only for a process that has certainly gone.
+func (db *Database) alive(process string) bool {
 	probe := flock.New(db.lockPath(presencePrefix+process), flock.SetFlag(os.O_RDONLY))
 	free, err := probe.TryRLock()
 	release(probe)

@@ -118,6 +118,12 @@ func (db *Database) Pool() *sql.DB { return db.pool }
 // and so silently swap the values of "$2, $1".
 func (*Database) Rewrite(query string) string { return strings.ReplaceAll(query, "$", "?") }
 
+// Timeout is zero, since a statement waits only for the disk.
+func (*Database) Timeout() time.Duration { return 0 }
+
+// CheckClock never fails: all processes have the one clock.
+func (*Database) CheckClock() error { return nil }
+
 // Begin starts the only write transaction on the file.
 func (db *Database) Begin(ctx context.Context, conn *sql.Conn) (release func(), err error) {
 	unlock, err := db.lock()
