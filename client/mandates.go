@@ -17,6 +17,13 @@ type Terms struct {
 	Expires time.Time         `json:"expires,omitzero" doc:"The default is with its parent, or never."`
 	Budgets []Budget          `json:"budgets,omitempty" doc:"These bind it besides those of its ancestors."`
 	Levels  *int              `json:"levels,omitzero" doc:"How many levels of mandates may lie below it. The default is as many as its parent leaves."`
+	Subject Subject           `json:"subject,omitzero" doc:"Whose JWTs hold the mandate, which then has no token. Only an admin sets it."`
+}
+
+// Subject is an agent as an identity provider knows it.
+type Subject struct {
+	Issuer string `json:"issuer,omitzero" doc:"The iss of its tokens. The default is the gateway's one issuer."`
+	ID     string `json:"id" doc:"The sub of its tokens."`
 }
 
 // Budget limits what a mandate and all below it may use together.
@@ -39,7 +46,7 @@ type Mandate struct {
 	Granted time.Time `json:"granted"`
 	Status  string    `json:"status" enum:"active,frozen,expired,revoked"`
 	Cut     *int64    `json:"cut,omitzero" doc:"The ledger entry that revoked it, or an ancestor."`
-	Token   string    `json:"token,omitzero" doc:"Given once, when it is granted."`
+	Token   string    `json:"token,omitzero" doc:"Given once, when it is granted without a subject."`
 }
 
 // Remark goes with a request into the ledger. It may be empty.

@@ -53,7 +53,9 @@ func (a *Agent) Ask(ctx context.Context, c OwnCall) (Permission, error) {
 
 // ReportOutcome settles, once, a call that [Agent.Ask] allowed. It works after a
 // revocation too. An agent's not_sent is recorded as rejected, and refunds nothing.
-func (a *Agent) ReportOutcome(ctx context.Context, o Outcome) (Action, error) { return o.send(ctx, a.conn) }
+func (a *Agent) ReportOutcome(ctx context.Context, o Outcome) (Action, error) {
+	return o.send(ctx, a.conn)
+}
 
 // ReportOutcome settles, once, a call that this enforcer was allowed through AuthZEN.
 // Only a supplier may give a result.

@@ -2,6 +2,8 @@ package cli
 
 import (
 	"cmp"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"iter"
@@ -11,6 +13,7 @@ import (
 	"os/user"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -23,6 +26,7 @@ import (
 const (
 	gatewayVariable  = "PROVISO_GATEWAY"
 	operatorVariable = "PROVISO_OPERATOR_TOKEN"
+	caVariable       = "PROVISO_CA_FILE"
 	agentVariable    = "PROVISO_TOKEN"
 )
 
@@ -109,8 +113,28 @@ func (a *app) remote(cmd *cobra.Command) (string, error) {
 	case cmd.Flags().Changed("config") && address != "":
 		return "", usageError(cmd, errors.New("-c names local state, and --gateway or "+gatewayVariable+" a running gateway: give only one"))
 	}
+	if address != "" {
+		if err := trustCA(); err != nil {
+			return "", err
+		}
+	}
 	return strings.TrimSuffix(strings.TrimRight(address, "/"), "/mcp"), nil // which is the URL that serve prints
 }
+
+// trustCA adds a private authority to those that the gateway's clients trust. They
+// all use the default transport, and a process that is one starts no server.
+var trustCA = sync.OnceValue(func() error {
+	path := variable(caVariable)
+	if path == "" {
+		return nil
+	}
+	roots, err := gateway.ReadRoots(path)
+	if err != nil {
+		return fmt.Errorf("%s: %w", caVariable, err)
+	}
+	http.DefaultTransport.(*http.Transport).TLSClientConfig = &tls.Config{RootCAs: roots}
+	return nil
+})
 
 // onlyHere marks a command that cannot work through a gateway.
 func onlyHere(top *cobra.Command) *cobra.Command {
@@ -131,6 +155,9 @@ func onlyHere(top *cobra.Command) *cobra.Command {
 func withStatus(err error) error {
 	if saidNo(err) {
 		return no(err)
+	}
+	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
+		return fmt.Errorf("%w; if a private CA signed it, set %s to that CA's certificate", err, caVariable)
 	}
 	if _, ok := errors.AsType[*url.Error](err); ok {
 		return fmt.Errorf("%w; check that the gateway runs at that URL", err)

@@ -80,6 +80,9 @@ func (a *app) planInit(cmd *cobra.Command, args []string, flags initFlags) (plan
 		if options.Gateway, err = a.remote(cmd); err == nil && options.Gateway != "" {
 			options.Token, err = agentToken()
 		}
+		if ca := variable(caVariable); err == nil && options.Gateway != "" && ca != "" {
+			options.CA, err = filepath.Abs(ca)
+		}
 		if err != nil {
 			return nil, err
 		}

@@ -71,6 +71,7 @@ func summarize(e ledger.Entry) string {
 	case e.Terms != nil:
 		add("", fmt.Sprintf("%q for %s", e.Terms.Name, shorten(e.Terms.Tools.String(), 60)))
 		add("under ", string(e.Terms.Parent))
+		add("subject ", e.Terms.Subject.ID)
 	case e.Kind == ledger.Policy:
 		add("version ", shorten(e.Policy, 13))
 	case e.Observe && e.Verdict != nil:

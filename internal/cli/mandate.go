@@ -36,6 +36,9 @@ func describeMandate(p *page, m client.Mandate) {
 	if m.Parent != "" {
 		p.row("Parent", m.Parent)
 	}
+	if m.Subject.ID != "" {
+		p.row("Subject", m.Subject.ID+" at "+m.Subject.Issuer)
+	}
 	p.row("Tools", strings.Join(m.Tools, ", "))
 	for _, key := range slices.Sorted(maps.Keys(m.Labels)) {
 		p.row("Label", key+"="+m.Labels[key])

@@ -19,6 +19,7 @@ import (
 type grantFlags struct {
 	name, parent, expires  string
 	tools, labels, budgets []string
+	subject                client.Subject
 	depth                  uint8
 }
 
@@ -36,7 +37,7 @@ func (a *app) mandateGrant() *cobra.Command {
 			if len(args) > 0 {
 				return usageError(cmd, fmt.Errorf("unexpected argument %q: quote each glob, and give each its own --tools", args[0]))
 			}
-			if err := notEmpty("parent", "expires")(cmd, args); err != nil {
+			if err := notEmpty("parent", "expires", "subject", "issuer")(cmd, args); err != nil {
 				return err
 			}
 			if terms, err = flags.terms(time.Now()); err != nil {
@@ -55,6 +56,11 @@ func (a *app) mandateGrant() *cobra.Command {
 			a.warnOfUnknownServers(cmd, terms.Tools)
 			return a.show(cmd, m, func(p *page) {
 				describeMandate(p, m)
+				if m.Token == "" {
+					p.line("")
+					p.line("It has no token. The agent sends `proviso serve` a JWT from that issuer, as the bearer token.")
+					return
+				}
 				p.row("Token", m.Token)
 				p.line("")
 				p.line("The token is shown only now. Give it to the agent's client: as PROVISO_TOKEN")
@@ -69,6 +75,8 @@ func (a *app) mandateGrant() *cobra.Command {
 	f.StringVar(&flags.expires, "expires", "", "`WHEN` it ends: 8h, 30d or 2027-01-31T18:00:00Z (default: with its parent, or never)")
 	f.StringArrayVar(&flags.labels, "label", nil, "a `KEY=VALUE` that rules can read as mandate.labels; may be repeated")
 	f.StringArrayVar(&flags.budgets, "budget", nil, "a `BUDGET` for it and all below it: "+gateway.BudgetForm+"; may be repeated")
+	f.StringVar(&flags.subject.ID, "subject", "", "give it no token, and let JWTs with this `SUB` from an identity provider hold it")
+	f.StringVar(&flags.subject.Issuer, "issuer", "", "the subject's issuer `URL` (default: the only one in agent_issuers)")
 	f.Uint8Var(&flags.depth, "depth", 0, "allow at most `N` levels of mandates below it; 0 forbids delegation (default: as its parent leaves)")
 	_ = cmd.RegisterFlagCompletionFunc("parent", a.completeMandates())
 	return cmd
@@ -94,7 +102,10 @@ func (f grantFlags) terms(now time.Time) (terms client.Terms, err error) {
 	if f.name == "" || len(f.tools) == 0 {
 		return terms, errors.New("a mandate needs both --name and --tools")
 	}
-	terms = client.Terms{Name: f.name, Parent: f.parent, Labels: map[string]string{}}
+	if f.subject.Issuer != "" && f.subject.ID == "" {
+		return terms, errors.New("--issuer goes with --subject")
+	}
+	terms = client.Terms{Name: f.name, Parent: f.parent, Subject: f.subject, Labels: map[string]string{}}
 	for _, text := range f.tools {
 		terms.Tools = append(terms.Tools, strings.TrimSpace(text))
 	}

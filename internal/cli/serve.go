@@ -46,16 +46,17 @@ func (a *app) serve(cmd *cobra.Command, config *gateway.Config, address string, 
 	}
 	defer func() { _ = listener.Close() }()
 	config.Listen = listener.Addr().String() // with the port that it got
+	secured, err := config.Secure(listener, a.log(cmd))
+	if err != nil {
+		return err
+	}
 	return a.run(cmd, config, "", func(ctx context.Context, g *gateway.Gateway, log *slog.Logger) error {
-		if bound, ok := listener.Addr().(*net.TCPAddr); ok && !bound.IP.IsLoopback() {
-			log.Warn("listening beyond this machine without TLS: put a TLS proxy in front, and name it in allowed_hosts")
-		}
-		url := fmt.Sprintf("http://%s/mcp", listener.Addr())
+		url := fmt.Sprintf("%s://%s/mcp", config.Scheme(), listener.Addr())
 		log.Info("listening", "url", url)
 		if err := ready(g, url); err != nil {
 			return err
 		}
-		return g.Serve(ctx, listener)
+		return g.Serve(ctx, secured)
 	})
 }
 

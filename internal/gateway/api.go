@@ -6,7 +6,6 @@ import (
 
 	"github.com/proviso-gate/proviso/client"
 	"github.com/proviso-gate/proviso/internal/door/api"
-	"github.com/proviso-gate/proviso/internal/door/gate"
 )
 
 // Local returns the way to the API of a state on which no gateway need run. It
@@ -26,7 +25,7 @@ func (g *Gateway) Local(name string) client.Config {
 // apiHandler's long polls end with ctx.
 func (g *Gateway) apiHandler(ctx context.Context) http.Handler {
 	c := g.apiConfig()
-	c.Closing, c.Gate = ctx.Done(), gate.Gate{Hosts: g.config.Hosts, Origins: g.config.Origins}
+	c.Closing, c.Gate = ctx.Done(), g.gate()
 	return api.NewHandler(c)
 }
 
@@ -44,6 +43,6 @@ func apiConfig(config *Config, state *State, options Options) api.Config {
 	return api.Config{
 		Store: state.Store, Stopper: stopper(config, state, options),
 		Servers: config.AllServers(), Operations: config.operations, Models: config.models, Observe: config.Observe,
-		URL: config.URL(), Version: options.Version, Log: options.Log, Now: options.Now,
+		Issuers: config.issuerURLs(), URL: config.URL(), Version: options.Version, Log: options.Log, Now: options.Now,
 	}
 }

@@ -29,8 +29,9 @@ type Config struct {
 	Secrets       string // the file of variables; empty means none
 	Trust         string // the file that says which executors may run
 	Listen        string
-	PublicURL     string // how others reach the gateway, with no final slash; empty means by Listen
-	Observe       bool   // verdicts are recorded, and hold nothing back
+	PublicURL     string                     // how others reach the gateway, with no final slash; empty means by Listen
+	TLS           struct{ Cert, Key string } // the files; empty means none
+	Observe       bool                       // verdicts are recorded, and hold nothing back
 	// Hosts and Origins are the values of those headers to accept besides loopback.
 	Hosts, Origins []string
 	Review         struct {
@@ -51,6 +52,9 @@ type Config struct {
 	scorers    []yamlfile.Entry
 	executors  []workflow.Spec
 	limits     sandbox.Limits
+
+	oidc         *yamlfile.Node // with its variables unread
+	agentIssuers []agentIssuer
 
 	draftSecrets map[string]string // unless nil, they stand for the file
 }
@@ -101,6 +105,8 @@ func readConfig(path string, root *yamlfile.Node) (*Config, error) {
 			setting(r, &c.Review.Expires, review.Get("expires"), readPositiveDuration)
 		}
 	}
+	c.readTLS(r, fields.Get("tls"))
+	c.checkIdentity(r, fields)
 	c.checkServers(r, fields.Get("servers"))
 	c.checkSources(r, fields)
 	c.readExecutors(r, fields)
@@ -149,6 +155,7 @@ func configFields(root *yamlfile.Node) (fields yamlfile.Fields, err error) {
 		"state", "database",
 		"review",
 		"listen", "public_url", "allowed_hosts", "allowed_origins",
+		"tls", "oidc", "agent_issuers",
 		"servers", "scorers",
 		"executors", "trust", "sandbox",
 		"sources", "exclusions",
@@ -232,7 +239,7 @@ func (c *Config) URL() string {
 	if ip := net.ParseIP(host); host == "" || ip.IsUnspecified() {
 		host = "127.0.0.1"
 	}
-	return "http://" + net.JoinHostPort(host, port)
+	return c.Scheme() + "://" + net.JoinHostPort(host, port)
 }
 
 // isHost reports whether s is a name or address, with or without a port.

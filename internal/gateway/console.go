@@ -14,7 +14,7 @@ import (
 func (g *Gateway) consoleHandler(ctx context.Context, public http.Handler) http.Handler {
 	return console.NewHandler(console.Config{
 		API: client.Config{URL: api.LocalURL, Transport: api.InProcess(public)},
-		URL: g.config.URL(), Hosts: g.config.Hosts, Observe: g.config.Observe,
+		URL: g.config.URL(), OIDC: g.people, Hosts: g.config.Hosts, Observe: g.config.Observe,
 		Log: g.options.Log, Now: g.options.Now, Closing: ctx.Done(),
 	})
 }

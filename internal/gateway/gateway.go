@@ -48,6 +48,7 @@ type Gateway struct {
 	broker    *broker.Broker
 	queue     *queue.Queue
 	executors *workflow.Executors
+	identity
 
 	watchers     sync.WaitGroup
 	stopWatching func()
@@ -103,6 +104,12 @@ func Start(ctx context.Context, config *Config, options Options) (*Gateway, erro
 	if err != nil {
 		return nil, errors.Join(err, state.Close())
 	}
+	var id identity
+	if !options.Brief && options.Only == "" { // the others open no door over HTTP
+		if id, err = config.openIdentity(state, options); err != nil {
+			return nil, errors.Join(err, state.Close())
+		}
+	}
 	only, _ := state.Holder(ctx, options.Only) // Stdio reports a failure
 	for i := range servers {
 		s := &servers[i]
@@ -112,7 +119,7 @@ func Start(ctx context.Context, config *Config, options Options) (*Gateway, erro
 			!slices.ContainsFunc(only.Tools, func(g tool.Glob) bool { return g.MatchServer(s.Name) })
 	}
 
-	g := &Gateway{State: state, config: config, options: options, executors: config.newExecutors(state, options)}
+	g := &Gateway{State: state, config: config, options: options, identity: id, executors: config.newExecutors(state, options)}
 	servers = append(servers, workflow.Servers(config.executors, state.Store, options.Log)...)
 	g.servers = upstream.Start(servers, options.Version, slog.New(hidingLog{options.Log.Handler(), secrets}))
 	g.broker = broker.New(broker.Config{
@@ -174,5 +181,5 @@ func (g *Gateway) MoveRun(ctx context.Context, id action.ID) (stop func()) {
 }
 
 func (g *Gateway) doorOptions() mcp.Options {
-	return mcp.Options{Version: g.options.Version, Log: g.options.Log, Hosts: g.config.Hosts, Origins: g.config.Origins}
+	return mcp.Options{Version: g.options.Version, Log: g.options.Log, Hosts: g.config.Hosts, Origins: g.config.Origins, Agents: g.agents}
 }

@@ -30,6 +30,7 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 	routes.Handle("/v1/", api)
 	routes.Handle("/console/", g.consoleHandler(ctx, api))
 	routes.Handle("GET /{$}", http.RedirectHandler("/console/", http.StatusSeeOther))
+	g.discoveryRoutes(routes)
 	routes.HandleFunc("GET /healthz", g.health)
 
 	var requests sync.RWMutex // read-locked by each one; Close does not wait for them

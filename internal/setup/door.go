@@ -92,6 +92,9 @@ func (p *Plan) newDoor(file *clientfile.File, section clientfile.Section) *Door 
 func (p *Plan) doorEntry(client *clientfile.Client) map[string]any {
 	env := map[string]string{tokenVariable: p.options.Token}
 	entry := map[string]any{"command": p.options.Program, "args": []string{"stdio", "--gateway", p.options.Gateway}, "env": env}
+	if p.options.CA != "" {
+		env["PROVISO_CA_FILE"] = p.options.CA
+	}
 	if p.deployment != nil {
 		var path []string
 		for _, dir := range filepath.SplitList(os.Getenv("PATH")) {

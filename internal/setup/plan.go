@@ -26,6 +26,7 @@ type Options struct {
 
 	// With these, the client is made a thin one, of a gateway that runs already.
 	Gateway, Token string
+	CA             string // the file of a private authority that the client needs for it
 }
 
 // Move is what becomes of one server.

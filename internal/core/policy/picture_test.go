@@ -140,7 +140,9 @@ func (w *world) named(branch string) point {
 }
 
 func TestHowManyReviewers(t *testing.T) {
-	rule := func(text string) string { return "  - {tools: [bank/pay], needs: {risk: args.customer}, " + text + "}\n" }
+	rule := func(text string) string {
+		return "  - {tools: [bank/pay], needs: {risk: args.customer}, " + text + "}\n"
+	}
 	always := "  - {tools: [bank/pay], review: true}\n"
 	for _, c := range []struct {
 		name, score string

@@ -105,6 +105,9 @@ func (s *server) delegate(ctx context.Context, m *mandate.Mandate, in *grantInpu
 	if in.Body.Parent != "" && in.Body.Parent != string(m.ID) {
 		return client.Mandate{}, forbidden("an agent delegates only from its own mandate: leave the parent out")
 	}
+	if in.Body.Subject != (client.Subject{}) {
+		return client.Mandate{}, forbidden("only an admin gives a mandate a subject: leave it out")
+	}
 	in.Body.Parent = string(m.ID)
 	terms, err := parseTerms(in.Body)
 	if err != nil {
@@ -136,6 +139,11 @@ func (s *server) grant(ctx context.Context, by string, in *grantInput) (client.M
 	}
 	if err := s.checkSpelling(ctx, terms.Budgets); err != nil {
 		return client.Mandate{}, err
+	}
+	if in.Body.Subject != (client.Subject{}) {
+		if terms.Subject, err = s.subject(in.Body.Subject); err != nil {
+			return client.Mandate{}, err
+		}
 	}
 	return s.issue(ctx, terms, by)
 }
@@ -175,7 +183,9 @@ func (s *server) issue(ctx context.Context, terms mandate.Terms, by string) (cli
 		return client.Mandate{}, err
 	}
 	view, err := s.viewMandate(ctx, m.ID)
-	view.Token = string(token)
+	if m.Subject == (mandate.Subject{}) { // a token of its own would be a way around the identity provider
+		view.Token = string(token)
+	}
 	return view, err
 }
 

@@ -71,7 +71,7 @@ func (s *server) ask(ctx context.Context, m *mandate.Mandate, in *struct {
 	Waiting
 	Body client.OwnCall
 }) (client.Permission, error) {
-	in.Body.Wait = time.Duration(in.Wait) * time.Second
+	in.Body.Wait = s.whileValid(ctx, time.Duration(in.Wait)*time.Second)
 	return Own{s.Broker, s.Store, m}.Ask(ctx, in.Body)
 }
 

@@ -35,7 +35,7 @@ type Waiting struct {
 // poll calls look, and again at each new entry (about an action, if one is
 // given), until it is content or the wait is over.
 func (s *server) poll(ctx context.Context, w Waiting, about action.ID, look func() (content bool, err error)) error {
-	waiting, stop := context.WithTimeout(ctx, time.Duration(w.Wait)*time.Second)
+	waiting, stop := context.WithTimeout(ctx, s.whileValid(ctx, time.Duration(w.Wait)*time.Second))
 	defer stop()
 	if w.Wait > 0 {
 		go func() {

@@ -24,7 +24,7 @@ const (
 )
 
 var securitySchemes = map[string]*huma.SecurityScheme{
-	agentScheme:    {Type: "http", Scheme: "bearer", Description: "A mandate's token."},
+	agentScheme:    {Type: "http", Scheme: "bearer", Description: "A mandate's token, or a JWT of its subject."},
 	operatorScheme: {Type: "http", Scheme: "bearer", Description: "An operator's token, or a session's. Each route names the least role that it needs: auditor, reviewer or admin."},
 	linkScheme:     {Type: "http", Scheme: "bearer", Description: "The token of a one-time link."},
 }
@@ -109,8 +109,14 @@ func (s *server) admit(ctx huma.Context, next func(huma.Context)) {
 	var caller any
 	var err error
 	switch needs := ctx.Operation().Security; {
+	case len(needs) == 1 && needs[0][agentScheme] != nil && s.Gate.Agents.Takes(token):
+		var expires time.Time
+		caller, expires, err = s.agentByJWT(ctx.Context(), w, in)
+		ctx = huma.WithValue(ctx, lapseKey{}, expires)
 	case len(needs) == 1 && needs[0][agentScheme] != nil:
-		caller, err = s.agent(ctx.Context(), token)
+		if caller, err = s.agent(ctx.Context(), token); err != nil && problemOf(err).Status == http.StatusUnauthorized {
+			s.Gate.Agents.Challenge(w, in, nil)
+		}
 	case len(needs) == 1 && len(needs[0][operatorScheme]) == 1:
 		if caller, err = s.operator(ctx.Context(), token, mandate.Role(needs[0][operatorScheme][0])); err == nil && s.Observe {
 			w.Header().Set(ModeHeader, "observe") // not to agents, who might behave otherwise
@@ -129,7 +135,7 @@ func (s *server) admit(ctx huma.Context, next func(huma.Context)) {
 		return
 	}
 	p := problemOf(err)
-	if p.Status == http.StatusUnauthorized {
+	if p.Status == http.StatusUnauthorized && w.Header().Get("WWW-Authenticate") == "" {
 		gate.Challenge(w, token)
 	}
 	p.write(w)

@@ -21,6 +21,7 @@ type Config struct {
 	URL     string        // where people reach the gateway
 	Hosts   []string      // the values of Host to accept besides loopback
 	Observe bool          // the configuration's mode
+	OIDC    *OIDC         // nil means sign-in by link alone
 	Log     *slog.Logger
 	Now     func() time.Time // nil means the system's clock
 	Closing <-chan struct{}  // ends the long polls

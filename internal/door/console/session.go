@@ -58,12 +58,16 @@ func (v *visit) admit() error {
 	if err != nil {
 		return err
 	}
+	who, err := op.Session(v.ctx)
+	if err != nil {
+		return err
+	}
 	ledger, err := op.Ledger(v.ctx)
 	if err != nil {
 		return err
 	}
 	v.token, v.op, v.size = token, op, ledger.Entries
-	v.who = client.Credential{Name: "operator", Role: "admin"}
+	v.who = client.Credential{Name: who.Name, Role: who.Role}
 	return nil
 }
 

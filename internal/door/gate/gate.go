@@ -1,5 +1,6 @@
 // Package gate has the checks that every door over HTTP makes before it reads
-// a body: the Host and Origin headers, and the bearer token.
+// a body: the Host and Origin headers, and the bearer token, which may be an
+// identity provider's JWT.
 package gate
 
 import (
@@ -17,6 +18,7 @@ import (
 type Gate struct {
 	Hosts   []string // further values of Host: a name, or name:port
 	Origins []string // further values of Origin, such as https://app.example
+	Agents  *Agents
 }
 
 // Check says why a request is forbidden, if it is.
@@ -70,9 +72,12 @@ func Bearer(in *http.Request) mandate.Token {
 // Challenge sets the header that goes with status 401, for a token that is
 // empty or unknown.
 func Challenge(w http.ResponseWriter, token mandate.Token) {
-	challenge := `Bearer realm="proviso"`
-	if token != "" {
-		challenge += `, error="invalid_token"`
+	w.Header().Set("WWW-Authenticate", bearerChallenge(token))
+}
+
+func bearerChallenge(token mandate.Token) string {
+	if token == "" {
+		return `Bearer realm="proviso"`
 	}
-	w.Header().Set("WWW-Authenticate", challenge)
+	return `Bearer realm="proviso", error="invalid_token"`
 }

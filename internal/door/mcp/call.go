@@ -54,7 +54,7 @@ func (d *door) newCall(r *request) (broker.Call, *mcpwire.Error) {
 	if r.notify == nil {
 		client.LogLevel = ""
 	}
-	c := broker.Call{Mandate: r.mandate, Meta: r.meta.Rest, Gone: r.gone, Client: client}
+	c := broker.Call{Mandate: r.mandate, Meta: r.meta.Rest, Gone: r.waitsUntil(), Client: client}
 	switch needs := subjects[r.Method]; {
 	case needs != "" && mcpwire.GetText(r.Params, needs) == "":
 		return c, mcpwire.Errorf(mcpwire.CodeInvalidParams, "%s needs a string in params.%s", r.Method, needs)

@@ -4,6 +4,7 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 
@@ -11,6 +12,7 @@ import (
 
 	"github.com/proviso-gate/proviso/internal/core/mandate"
 	"github.com/proviso-gate/proviso/internal/core/mcpwire"
+	"github.com/proviso-gate/proviso/internal/door/gate"
 	"github.com/proviso-gate/proviso/internal/driver/upstream"
 	"github.com/proviso-gate/proviso/internal/engine/broker"
 )
@@ -31,6 +33,7 @@ type Options struct {
 	Version string       // the gateway's, as clients are told
 	Hosts   []string     // further values of Host: a name, or name:port
 	Origins []string     // further values of Origin, such as https://app.example
+	Agents  *gate.Agents // nil means that no JWT is taken
 	Log     *slog.Logger // nil means no log
 	// Roots is [broker.Broker.OfferRoots], where a client on standard input is the only one.
 	Roots func(*mandate.Mandate, *broker.Client)
@@ -67,7 +70,13 @@ type request struct {
 	notify func(mcpwire.Message)
 	// gone closes when there is no point in waiting, for a review or for changes.
 	gone <-chan struct{}
+	// lapsed, if set, closes with gone or when the request's token expires.
+	lapsed <-chan struct{}
 }
+
+// waitsUntil ends a stream, or a wait for review. What belongs to an attempt under
+// way waits only on gone: its client can go on with a new token.
+func (r *request) waitsUntil() <-chan struct{} { return cmp.Or(r.lapsed, r.gone) }
 
 func (r *request) modern() bool { return r.meta.Version != "" && !mcpwire.IsLegacy(r.meta.Version) }
 

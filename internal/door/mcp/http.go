@@ -6,20 +6,22 @@ import (
 	"net/http"
 	"sync"
 
-	"github.com/proviso-gate/proviso/internal/core/mandate"
 	"github.com/proviso-gate/proviso/internal/core/mcpwire"
+	"github.com/proviso-gate/proviso/internal/door/gate"
 )
 
 // NewHandler returns the handler of the MCP endpoint. When the http.Server
 // begins to shut down, streams end and calls stop waiting for review.
 func NewHandler(b Broker, o Options) *Handler {
-	return &Handler{door: newDoor(b, o), hosts: o.Hosts, origins: o.Origins, stopping: make(chan struct{})}
+	return &Handler{door: newDoor(b, o), hosts: o.Hosts, origins: o.Origins, agents: o.Agents, stopping: make(chan struct{})}
 }
 
 // Handler is the door over HTTP.
 type Handler struct {
 	*door
 	hosts, origins []string
+	agents         *gate.Agents
+	lapses         lapses
 	unmirrored     unmirrored
 	load           load
 
@@ -39,10 +41,11 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, in *http.Request) {
 	})
 	out := &responder{w: w}
 	defer out.close()
-	m := h.admit(out, in)
+	m, expires := h.admit(out, in)
 	if m == nil {
 		return
 	}
+	lapsed := h.lapses.at(expires, h.stopping)
 	id, _ := readSessionID(in)
 	s := scope{m.Root, m.ID, id}
 	open := h.load.add(m.Root, 1)
@@ -51,7 +54,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, in *http.Request) {
 	case open > 2*maxOpen: // up to here a body is read, since it may be a cancellation or an answer
 		out.respond(http.StatusTooManyRequests, errCrowded.Response(nil))
 	case in.Method == http.MethodPost:
-		h.post(out, in, m, s, open > maxOpen)
+		h.post(out, in, &request{mandate: m, scope: s, gone: h.stopping, lapsed: lapsed}, open > maxOpen)
 	case in.Method == http.MethodGet && s.session != "" && acceptsEvents(in):
 		ctx, remove := h.inFlight.add(in.Context(), s, nil)
 		defer remove()
@@ -59,7 +62,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, in *http.Request) {
 		updates, detach := h.sessions.attach(s)
 		defer detach()
 		out.openStream()
-		changes.run(ctx, h.stopping, updates, out.notify, nil)
+		changes.run(ctx, lapsed, updates, out.notify, nil)
 	case in.Method == http.MethodDelete && s.session != "":
 		h.inFlight.cancelAll(s)
 		h.sessions.end(s)
@@ -70,7 +73,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, in *http.Request) {
 	}
 }
 
-func (h *Handler) post(out *responder, in *http.Request, m *mandate.Mandate, s scope, crowded bool) {
+func (h *Handler) post(out *responder, in *http.Request, r *request, crowded bool) {
 	body, err := mcpwire.ReadBody(in.Body, in.ContentLength)
 	if errors.Is(err, mcpwire.ErrTooLong) {
 		out.deny(http.StatusRequestEntityTooLarge, err.Error())
@@ -80,7 +83,7 @@ func (h *Handler) post(out *responder, in *http.Request, m *mandate.Mandate, s s
 		return
 	}
 
-	r := &request{mandate: m, scope: s, gone: h.stopping}
+	s := r.scope
 	_, r.declared = readSessionID(in)
 	var refusal *mcpwire.Error
 	r.Message, refusal = mcpwire.FromClient(body)

@@ -149,7 +149,7 @@ func (d *door) listen(ctx context.Context, r *request) (jsontext.Value, *mcpwire
 	labelled := mcpwire.With(nil, "_meta", label)
 	r.notify(mcpwire.Message{Method: mcpwire.Listening, Params: mcpwire.With(labelled, "notifications", granted)})
 	if len(watched)+len(uris) > 0 {
-		w.run(ctx, r.gone, followed.updates, r.notify, label)
+		w.run(ctx, r.waitsUntil(), followed.updates, r.notify, label)
 	}
 	return labelled, nil
 }

@@ -34,7 +34,6 @@ type Metadata struct {
 	Token     string `json:"token_endpoint"`
 
 	Scopes      []string `json:"scopes_supported"`
-	AuthMethods []string `json:"token_endpoint_auth_methods_supported"`
 	NamesItself bool     `json:"authorization_response_iss_parameter_supported"` // RFC 9207
 }
 

@@ -1,0 +1,68 @@
+package gateway
+
+import (
+	"crypto/x509"
+	"fmt"
+	"net/http"
+
+	"github.com/proviso-gate/proviso/internal/door/console"
+	"github.com/proviso-gate/proviso/internal/door/gate"
+	"github.com/proviso-gate/proviso/internal/driver/issuer"
+)
+
+// identity is who besides the gateway vouches for people, and for agents. Either may be nil.
+type identity struct {
+	people *console.OIDC
+	agents *gate.Agents
+}
+
+// openIdentity asks no provider anything, so one that is down holds nothing up.
+func (c *Config) openIdentity(state *State, options Options) (id identity, err error) {
+	if c.oidc != nil {
+		var p providerSpec
+		r := c.withSecrets()
+		if p, id.people = c.readOIDC(r); r.err() != nil {
+			return id, r.err()
+		}
+		if id.people.Issuer, err = p.open(options); err != nil {
+			return id, err
+		}
+		id.people.Open = state.SignIn
+	}
+	if c.agentIssuers != nil {
+		id.agents = &gate.Agents{URL: c.URL(), Store: state.Store, Now: options.Now}
+	}
+	for _, a := range c.agentIssuers {
+		opened, err := a.open(options)
+		if err != nil {
+			return id, err
+		}
+		id.agents.Providers = append(id.agents.Providers, gate.Provider{Issuer: opened, Audiences: a.audiences, Scopes: a.scopes})
+	}
+	return id, nil
+}
+
+func (p providerSpec) open(options Options) (_ *issuer.Issuer, err error) {
+	var roots *x509.CertPool
+	if p.ca != "" {
+		if roots, err = ReadRoots(p.ca); err != nil {
+			return nil, fmt.Errorf("the ca of %s: %w", p.issuer, err)
+		}
+	}
+	return issuer.New(issuer.Config{URL: p.issuer, Keys: p.keys, Roots: roots, Log: options.Log, Now: options.Now}), nil
+}
+
+func (g *Gateway) gate() gate.Gate {
+	return gate.Gate{Hosts: g.config.Hosts, Origins: g.config.Origins, Agents: g.agents}
+}
+
+// discoveryRoutes adds nothing without an issuer: a client that finds the document
+// starts OAuth, where it should ask for a mandate's token.
+func (g *Gateway) discoveryRoutes(routes *http.ServeMux) {
+	if g.agents == nil {
+		return
+	}
+	for _, resource := range []string{"", gate.MCPPath} {
+		routes.Handle("GET "+gate.MetadataPath+resource, g.gate().Metadata(resource))
+	}
+}
