@@ -3,6 +3,9 @@
 //
 // It trusts only the keys that it is given, in the form that `proviso ledger key`
 // prints, and never one that the evidence names. It uses no network and no clock.
+//
+// It also has [Fence], with which a server refuses a request that the gateway did
+// not permit, or that comes late. Only that reads the clock.
 package verify
 
 import (

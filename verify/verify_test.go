@@ -8,6 +8,7 @@ import (
 	"flag"
 	"os"
 	"os/exec"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -207,7 +208,7 @@ func TestExportAsAnEditorSavesIt(t *testing.T) {
 	clean := export(story())
 	want := must(verify.Export(bytes.NewReader(clean), key.String()))
 	saved := "\uFEFF" + strings.ReplaceAll(string(clean), "\n", "\r\n") + "\r\n"
-	if got, err := verify.Export(strings.NewReader(saved), key.String()); err != nil || got != want {
+	if got, err := verify.Export(strings.NewReader(saved), key.String()); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v; want %+v", got, err, want)
 	}
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/proviso-gate/proviso/internal/core/mandate"
 	"github.com/proviso-gate/proviso/internal/core/tool"
 	"github.com/proviso-gate/proviso/internal/demo"
-	"github.com/proviso-gate/proviso/internal/demo/bank"
 	"github.com/proviso-gate/proviso/internal/gateway"
 )
 
@@ -44,12 +43,7 @@ func (a *app) demoCommand() *cobra.Command {
 	cmd.Flags().StringVar(&dir, "dir", "", "work in this new `FOLDER`, and keep it")
 	cmd.Flags().BoolVar(&serve, "serve", false, "stay up afterwards, for an MCP client of your own")
 	cmd.Flags().StringVar(&listen, "listen", "", "with --serve, listen on this `ADDRESS`")
-	cmd.AddCommand(&cobra.Command{
-		Use:   "bank BOOK",
-		Short: "Run the example bank as an MCP server that writes its payments to the file BOOK",
-		Args:  arguments(1, 1),
-		RunE:  func(cmd *cobra.Command, args []string) error { return bank.Serve(cmd.Context(), args[0]) },
-	})
+	cmd.AddCommand(demoBank())
 	return cmd
 }
 

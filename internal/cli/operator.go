@@ -15,9 +15,9 @@ func (a *app) operatorCommand() *cobra.Command {
 
 func (a *app) operatorAdd() *cobra.Command {
 	var role string
-	roles := []string{"admin", "reviewer", "auditor"}
+	roles := []string{"admin", "reviewer", "auditor", "enforcer", "supplier"}
 	cmd := &cobra.Command{
-		Use:   "add NAME --role admin|reviewer|auditor",
+		Use:   "add NAME --role ROLE",
 		Short: "Add an operator and print its token, once",
 		Long: `Add an operator and print its token, once. An auditor only reads, a reviewer
 also answers reviews, and an admin may do everything.`,

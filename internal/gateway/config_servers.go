@@ -16,8 +16,8 @@ import (
 var (
 	// The keys of each kind of server. The first is the one that it must have.
 	stdioKeys  = []string{"command", "args", "env", "cwd", "type", "final_errors", "pinned"}
-	httpKeys   = []string{"url", "headers", "oauth", "type", "final_errors", "pinned"}
-	apiKeys    = []string{"base_url", "headers", "operations", "idempotency_header"}
+	httpKeys   = []string{"url", "headers", "oauth", "fence", "type", "final_errors", "pinned"}
+	apiKeys    = []string{"base_url", "headers", "operations", "idempotency_header", "fence"}
 	modelKeys  = []string{"model", "api", "base_url", "headers", "max_tokens_as"}
 	kindKeys   = slices.Compact(slices.Sorted(slices.Values(slices.Concat(stdioKeys, httpKeys, apiKeys, modelKeys))))
 	serverKeys = slices.Concat(kindKeys, []string{"disabled", "timeout", "idempotent", "settled_by", "door"})
@@ -107,6 +107,7 @@ func (c *Config) readServer(r *configReader, entry yamlfile.Entry) (s upstream.C
 	var transport string
 	setting(r, &transport, fields.Get("type"), readTransport)
 	s.SSE = transport == "sse"
+	readFence(r, &s, fields.Get("fence"))
 	s.Pinned = fields.Get("command") != nil || fields.Get("url") != nil
 	setting(r, &s.Pinned, fields.Get("pinned"), (*yamlfile.Node).Bool)
 	setting(r, &s.Timeout, fields.Get("timeout"), readPositiveDuration)

@@ -101,6 +101,9 @@ func Start(ctx context.Context, config *Config, options Options) (*Gateway, erro
 	}
 
 	known, err := state.PinnedNames(ctx)
+	if err == nil {
+		err = checkFenceKey(ctx, state, servers)
+	}
 	if err != nil {
 		return nil, errors.Join(err, state.Close())
 	}

@@ -73,5 +73,10 @@ func (o Operator) Check() error {
 
 // NewOperatorToken makes an operator's credential from random bytes.
 func NewOperatorToken(random [32]byte) Token {
-	return Token("proviso_operator_" + base64.RawURLEncoding.EncodeToString(random[:]))
+	return Token(operatorPrefix + base64.RawURLEncoding.EncodeToString(random[:]))
 }
+
+const operatorPrefix = "proviso_operator_"
+
+// IsOperators reports whether a token has the form of an operator's.
+func (t Token) IsOperators() bool { return strings.HasPrefix(string(t), operatorPrefix) }

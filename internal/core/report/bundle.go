@@ -87,6 +87,11 @@ func (f *Fold) observeGateway(scan Scan, items []*item, linked map[string]bool) 
 			o.list(ended(string(m.ID), closure.DomainAuthority), name(f.nodes[m.Parent]), entryRef(m.Cut))
 		}
 	}
+	for _, l := range f.r.Leases {
+		if l.Entry < scan.Size {
+			o.list(f.leaseResidual(l, scan.Size), name(f.nodes[l.Mandate]), entryRef(l.Entry))
+		}
+	}
 	for _, it := range items {
 		if d := it.at(scan.Size); d != "" && (d.Open() || it.Entry > f.r.Cut.Entry) {
 			o.list(it.residual(d), name(f.nodes[it.Mandate]), evidence.LedgerFile+"#"+string(it.Action))

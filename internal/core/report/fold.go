@@ -45,6 +45,9 @@ type node struct {
 	children []*node
 	inside   bool
 	own      *Event // its own cut
+
+	leases     []Lease
+	releasedBy []Event
 }
 
 // cut returns the first cut so far of the mandate or an ancestor, or nil.
@@ -102,6 +105,7 @@ func (f *Fold) Add(line evidence.Line) error {
 	}
 	f.clock(e.Time)
 	f.host(f.nodes[e.Mandate], e)
+	f.lease(f.nodes[e.Mandate], e)
 
 	switch n := f.nodes[e.Mandate]; {
 	case e.Index == f.r.Entry:

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/proviso-gate/proviso/internal/core/action"
 	"github.com/proviso-gate/proviso/internal/core/ledger"
@@ -85,6 +86,9 @@ func (f *Fold) change(it *item, e *ledger.Entry, event Event, afterOwnCut bool) 
 	it.State, it.Code, it.Entry, it.KnownBy = e.State, e.Code, e.Index, ""
 	if it.State == action.Done || it.State == action.State(action.Rejected) {
 		it.KnownBy = knownBy(e)
+	}
+	if it.FencedAt = (time.Time{}); e.Kind == ledger.Resolution {
+		it.FencedAt = e.SendBy
 	}
 	if it.KnownBy == byStatement {
 		it.Attestation = new(event)
@@ -188,6 +192,9 @@ func (it *Item) Detail() string {
 		parts[0] = "cancelled by the cut"
 	case it.KnownBy != "" && it.KnownBy != "answer" && it.KnownBy != byStatement:
 		parts[0] += ", known by a " + it.KnownBy
+	}
+	if !it.FencedAt.IsZero() {
+		parts = append(parts, "its server's fence refuses it since "+it.FencedAt.Format(time.RFC3339))
 	}
 	if a := it.Attestation; a != nil {
 		if it.KnownBy == byStatement {

@@ -28,6 +28,7 @@ func (f *Fold) Finish() (*Report, map[string][]byte, error) {
 		r.Ancestors = append(r.Ancestors, n.ID)
 	}
 	f.list(f.top)
+	f.listLeases()
 	items := f.trim(f.sorted())
 	f.count(items)
 
@@ -85,6 +86,8 @@ func (f *Fold) judge(bundle []byte) {
 	excluded, blind := f.pastGaps()
 	vouched, unseen := f.nativeGaps()
 	excluded, blind = append(excluded, vouched...), blind || unseen
+	lapsed, unreleased := f.leaseGaps()
+	excluded, blind = append(excluded, lapsed...), blind || unreleased
 	for i := range r.Sources {
 		blind = f.sourceGaps(i) || blind
 	}
@@ -199,6 +202,7 @@ func (r *Report) statement() string {
 	if n := r.Counts[Attested]; n > 0 {
 		say("%s on a person's statement alone.", count(n, "outcome rests", "outcomes rest"))
 	}
+	r.sayEnforcers(say)
 	since := map[string]int{}
 	for _, o := range r.Outside {
 		if o.WasActive {

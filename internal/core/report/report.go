@@ -90,6 +90,7 @@ type Report struct {
 	Items       []Item              `json:"items"`
 	Runs        []Hosted            `json:"runs,omitempty"`
 	Performers  []Performer         `json:"performers,omitempty"`
+	Leases      []Lease             `json:"leases,omitempty"`
 	Outside     []Outside           `json:"outside"`
 	Refused     int                 `json:"refused_after_cut"`
 	Refusals    []Event             `json:"refusals"` // the first of those
@@ -138,6 +139,7 @@ type Item struct {
 	Intent      int64        `json:"intent,omitzero"` // of its last attempt
 	// KnownBy is how its outcome was learnt: answer, late answer, look-up, retry, report or statement.
 	KnownBy         string     `json:"known_by,omitzero"`
+	FencedAt        time.Time  `json:"fenced_at,omitzero"` // the deadline, if its outcome rests on a fence
 	Attestation     *Event     `json:"attestation,omitzero"`
 	Successor       mandate.ID `json:"successor,omitzero"`
 	SuccessorAction action.ID  `json:"successor_action,omitzero"`

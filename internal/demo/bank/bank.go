@@ -1,5 +1,6 @@
-// Package bank is an example MCP server that moves pretend money. It knows
-// nothing of Proviso, and pays whatever it is asked to.
+// Package bank is an example MCP server that moves pretend money. On standard
+// input it knows nothing of Proviso, and pays whatever it is asked to; over HTTP
+// it has a fence.
 package bank
 
 import (
@@ -37,12 +38,19 @@ type Payment struct {
 
 // Serve runs the bank on standard input and output, with its book in a file.
 func Serve(ctx context.Context, book string) error {
+	return newServer(book, func(*mcp.CallToolRequest) {}).Run(ctx, &mcp.StdioTransport{})
+}
+
+func newServer(book string, paid func(*mcp.CallToolRequest)) *mcp.Server {
 	server := mcp.NewServer(&mcp.Implementation{Name: "example-bank", Version: "1"}, nil)
 	mcp.AddTool(server, &mcp.Tool{Name: "credit_check", Description: "Rate a customer's credit risk, from 0 to 1."}, lookUp)
 	mcp.AddTool(server, &mcp.Tool{Name: "sanctions_screen", Description: "Rate a customer's sanctions risk, from 0 to 1."}, lookUp)
 	mcp.AddTool(server, &mcp.Tool{Name: "pay", Description: "Pay a customer."},
-		func(ctx context.Context, _ *mcp.CallToolRequest, p Payment) (*mcp.CallToolResult, Payment, error) {
+		func(ctx context.Context, call *mcp.CallToolRequest, p Payment) (*mcp.CallToolResult, Payment, error) {
 			err := record(book, p)
+			if err == nil {
+				paid(call)
+			}
 			if p.Slow {
 				select {
 				case <-ctx.Done(): // a cancellation hurries the answer, and undoes nothing
@@ -51,7 +59,7 @@ func Serve(ctx context.Context, book string) error {
 			}
 			return nil, p, err
 		})
-	return server.Run(ctx, &mcp.StdioTransport{})
+	return server
 }
 
 func lookUp(_ context.Context, _ *mcp.CallToolRequest, c customer) (*mcp.CallToolResult, Risk, error) {
@@ -62,26 +70,28 @@ func lookUp(_ context.Context, _ *mcp.CallToolRequest, c customer) (*mcp.CallToo
 	return nil, Risk{c.Customer, score}, nil
 }
 
-func record(book string, p Payment) error {
+func record(book string, line any) error {
 	file, err := os.OpenFile(book, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	if err != nil {
 		return err
 	}
-	return errors.Join(json.NewEncoder(file).Encode(p), file.Sync(), file.Close())
+	return errors.Join(json.NewEncoder(file).Encode(line), file.Sync(), file.Close())
 }
 
 // Payments reads the bank's book.
-func Payments(book string) (payments []Payment, err error) {
+func Payments(book string) ([]Payment, error) { return read[Payment](book) }
+
+func read[T any](book string) (all []T, err error) {
 	data, err := os.ReadFile(book)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	for line := range bytes.Lines(data) {
-		var p Payment
-		if err := json.Unmarshal(line, &p); err != nil {
+		var one T
+		if err := json.Unmarshal(line, &one); err != nil {
 			return nil, fmt.Errorf("%s: %w", book, err)
 		}
-		payments = append(payments, p)
+		all = append(all, one)
 	}
-	return payments, nil
+	return all, nil
 }

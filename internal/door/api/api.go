@@ -87,6 +87,7 @@ func newServer(config Config, owner *mandate.Operator) *server {
 	s.sessionRoutes()
 	s.stopRoutes()
 	s.enforcementRoutes()
+	s.oauthRoutes()
 	s.executorRoutes()
 	s.activityRoutes()
 	s.policyRoutes()

@@ -99,6 +99,8 @@ func (r route) least() string {
 		return "mandate"
 	case r.method == http.MethodPost && r.path == "/v1/session":
 		return "link"
+	case r.path == "/v1/leases/unreleased" || r.path == "/v1/outcomes" || r.path == "/v1/mandates/{id}/release":
+		return "enforcer"
 	case r.path == "/v1/session" || r.path == "/v1/links":
 		return "auditor"
 	case r.method == http.MethodGet || r.path == "/v1/ledger/verify" || r.path == "/v1/runs/{id}/replay" || r.path == "/v1/policy/decide":
@@ -116,6 +118,7 @@ func TestEveryRouteRefusesWhoeverItIsNotFor(t *testing.T) {
 	_, removed, err := f.store.AddOperator("gone", mandate.Admin, "test")
 	check(err)
 	check(f.store.RemoveOperator("gone", "test"))
+	f.tokens["enforcer"] = f.enforcer()
 	f.tokens["none"], f.tokens["unknown"], f.tokens["removed"] = "", f.tokens["admin"]+"x", string(removed)
 
 	for _, r := range f.routes() {
@@ -125,9 +128,9 @@ func TestEveryRouteRefusesWhoeverItIsNotFor(t *testing.T) {
 		for who, token := range f.tokens {
 			want := http.StatusUnauthorized
 			switch rank, least := slices.Index(roles, who), slices.Index(roles, r.least()); {
-			case who == r.least() || least >= 0 && rank > least:
+			case who == r.least() || least >= 0 && rank > least, who == "admin" && r.least() == "enforcer":
 				want = 0
-			case least >= 0 && rank >= 0:
+			case (least >= 0 || r.least() == "enforcer") && (rank >= 0 || who == "enforcer"):
 				want = http.StatusForbidden
 			}
 			size := must(f.store.Size(t.Context()))

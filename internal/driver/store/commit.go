@@ -35,6 +35,7 @@ type Proposal struct {
 	Fingerprint action.Fingerprint // zero if the arguments could not be read
 	Idempotent  bool
 	Probed      bool     // the tool has a look-up that can settle it
+	Fenced      bool     // its server checks a signed permit
 	Launch      *Launch  // set if the tool is an executor
 	Outside     *Outside // set if someone else performs it
 
@@ -330,6 +331,7 @@ func (c *commit) start(bill []charge) Ruling {
 	if r.request != 0 && c.Grounds.Verdict != action.Allow { // the reviewer has not seen it
 		c.meta = payload{}
 	}
+	claims := c.tx.intentClaims(r, &e, c.Fenced)
 	c.tx.record(r, e, c.args, c.meta, c.grounds)
 	c.tx.spend(r, c.Spends)
 	c.awaitTruth(r)
@@ -338,5 +340,5 @@ func (c *commit) start(bill []charge) Ruling {
 		c.launch(r, own)
 		return Ruling{Action: r.id, Wait: true}
 	}
-	return Ruling{Action: r.id, Permit: &Permit{Action: r.id, Intent: r.intent, Key: string(r.key), Meta: c.meta.Data, args: c.Args, issued: c.tx.began}}
+	return Ruling{Action: r.id, Permit: &Permit{Action: r.id, Intent: r.intent, Key: string(r.key), Meta: c.meta.Data, Claims: claims, args: c.Args, issued: c.tx.began}}
 }

@@ -27,6 +27,7 @@ type world struct {
 	url   string // of its database, on PostgreSQL
 	keys  keys.Ring
 	ahead atomic.Int64
+	still time.Time // if set, the clock moves only by later
 }
 
 func newWorld(t testing.TB) *world {
@@ -51,7 +52,9 @@ func (w *world) database() (store.Database, error) {
 	return sqlite.Open(w.Context(), w.dir)
 }
 
-func (w *world) now() time.Time { return time.Now().Add(time.Duration(w.ahead.Load())) }
+func (w *world) now() time.Time {
+	return cmp.Or(w.still, time.Now()).Add(time.Duration(w.ahead.Load()))
+}
 
 func (w *world) open() *store.Store {
 	s := store.Open(must(w.database()), w.keys, w.now)

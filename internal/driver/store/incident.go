@@ -48,6 +48,7 @@ func (s *Store) Incident(request StopRequest) (id string, err error) {
 			if r.set(halted, true); r.state != action.Started && r.due != 0 {
 				r.due, r.probes = at(t.now), 0
 			}
+			t.askPastFence(r)
 			t.save(r)
 		}
 		return nil

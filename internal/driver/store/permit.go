@@ -8,11 +8,12 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/proviso-gate/proviso/internal/core/action"
+	"github.com/proviso-gate/proviso/internal/core/fence"
 )
 
 // SendWithin is how long a permit lasts. It narrows the window in which a
 // process that was paused after its commit can still send. It cannot close it:
-// the pause may come after the check.
+// the pause may come after the check. Only a fenced server can.
 const SendWithin = 5 * time.Second
 
 // Permit lets one request be sent. Only a durable ledger entry makes one.
@@ -21,6 +22,7 @@ type Permit struct {
 	Intent int64          // that entry
 	Key    string         // the idempotency key, which is the same for every attempt
 	Meta   jsontext.Value // what may go with the arguments
+	Claims *fence.Permit  // what is signed for a fenced server
 
 	args   jsontext.Value
 	issued time.Time

@@ -69,9 +69,14 @@ func (t *tx) takeOver(r *row) {
 		t.settle(r, action.Answer{Outcome: action.Uncertain}, sealNote("the gateway process ended before it recorded an outcome"))
 		return
 	}
+	t.leaveBehind(r, "the gateway process fell silent before it recorded an outcome, and may yet send")
+}
+
+// leaveBehind makes an attempt uncertain whose process may yet have an answer.
+func (t *tx) leaveBehind(r *row, why string) {
 	// Kept apart from the action, which a retry gives another process.
 	t.exec(`INSERT INTO strays (action, intent, process) VALUES ($1, $2, $3)`, string(r.id), r.intent, r.process)
-	t.settle(r, action.Answer{Outcome: action.Uncertain, Listening: true}, sealNote("the gateway process fell silent before it recorded an outcome, and may yet send"))
+	t.settle(r, action.Answer{Outcome: action.Uncertain, Listening: true}, sealNote(why))
 }
 
 // strayed reports whether a permit's attempt was taken over from this process.

@@ -125,8 +125,8 @@ type Share struct {
 const selectDue = `WITH RECURSIVE awaited (id) AS (
 		SELECT id FROM actions WHERE id = $5
 		UNION SELECT action FROM awaited JOIN runs USING (id) JOIN directives ON run = runs.id AND step = steps - 1 AND position = performed - 1) ` +
-	selectRows + `WHERE due <> 0 AND due <= $1 AND state IN ('uncertain', 'accepted', 'queued', 'pending', 'approved')
-	AND ($2 OR state IN ('uncertain', 'accepted') AND substr(tool, 1, 10) <> 'executors/'
+	selectRows + `WHERE due <> 0 AND due <= $1 AND state IN ('started', 'uncertain', 'accepted', 'queued', 'pending', 'approved')
+	AND ($2 OR state IN ('started', 'uncertain', 'accepted') AND substr(tool, 1, 10) <> 'executors/'
 		OR substr(call, 33) = $3 AND (substr(tool, 1, 10) = 'executors/' OR flags & $4 <> 0) OR id IN (SELECT id FROM awaited)) `
 
 // Due returns up to limit actions of a share, those due longest first. If runs fill

@@ -57,7 +57,7 @@ func (s *Store) Ask(id action.ID, lookup tool.Name, arguments jsontext.Value) (p
 			t.save(r)
 			return nil
 		}
-		permit = &Permit{Action: id, Intent: t.tree.Size(), args: arguments, issued: t.began}
+		permit = &Permit{Action: id, Intent: t.tree.Size(), Claims: t.lookupClaims(r), args: arguments, issued: t.began}
 		t.record(r, ledger.Entry{Kind: ledger.Lookup, Tool: lookup, Process: t.process}, sealed)
 		return nil
 	})
@@ -94,11 +94,17 @@ func (s *Store) Finish(id action.ID, answer action.Answer, observed []fact.Obser
 func (s *Store) Reconcile(lookup *Permit, outcome action.Outcome, result jsontext.Value) error {
 	evidence := seal(ledger.Result, result)
 	return s.update([]action.ID{lookup.Action}, func(t *tx, r *row) {
-		// While the request is still open, "not found" may only mean "not yet".
-		early := outcome == action.Rejected && !t.quiet(r)
-		if !early && (r.state == action.Unresolved || r.state == action.Unfinished) {
+		e := ledger.Entry{Kind: ledger.Resolution, Outcome: outcome, Intent: lookup.Intent}
+		final, sendBy := t.final(r, lookup)
+		if r.state == action.Started && r.is(halted) && !sendBy.IsZero() {
+			t.leaveBehind(r, "its permit ran out before an answer was recorded")
+		}
+		if outcome == action.Rejected {
+			e.SendBy = sendBy
+		}
+		if (final || outcome != action.Rejected) && (r.state == action.Unresolved || r.state == action.Unfinished) {
 			t.conclude(r, outcome)
-			t.record(r, ledger.Entry{Kind: ledger.Resolution, Outcome: outcome, Intent: lookup.Intent}, evidence)
+			t.record(r, e, evidence)
 		}
 	})
 }

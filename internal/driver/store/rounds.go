@@ -22,14 +22,18 @@ func (s *Store) Continue(first *Permit, input jsontext.Value) (next *Permit, cod
 			return err
 		}
 		e := ledger.Entry{Kind: ledger.Intent, Mandate: r.mandate, Action: r.id, Tool: r.tool, Intent: first.Intent}
-		if code = t.barred(t.chain(r.mandate), r.tool); code != "" {
+		if code = t.barred(t.chain(r.mandate), r.tool); code == "" && first.Claims != nil && !r.state.InDoubt() {
+			code = action.OutcomeUncertain // a look-up has had the last word
+		}
+		if code != "" {
 			e.Kind, e.Code, e.Verdict = ledger.Refusal, code, new(action.Deny)
 			t.append(e)
 			return nil
 		}
 		e.Process = t.process
+		claims := t.intentClaims(r, &e, first.Claims != nil)
 		t.append(e, sealed)
-		next = &Permit{Action: r.id, Intent: first.Intent, Key: first.Key, Meta: first.Meta, args: first.args, issued: t.began}
+		next = &Permit{Action: r.id, Intent: first.Intent, Key: first.Key, Meta: first.Meta, Claims: claims, args: first.args, issued: t.began}
 		return nil
 	})
 	if err != nil {

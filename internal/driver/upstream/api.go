@@ -56,6 +56,8 @@ func (t *Tool) operate(ctx context.Context, r Request) action.Answer {
 		switch {
 		case isUnsent(err):
 			return t.failed(action.NotSent, err)
+		case isFenceRefusal(err):
+			return t.failed(action.Rejected, err)
 		case err != nil:
 			return t.failed(action.Uncertain, err)
 		}
@@ -82,7 +84,7 @@ func (a *api) prepare(op *Operation, r Request) (trip, error) {
 	if err != nil {
 		return trip{}, err
 	}
-	request := trip{method: op.Method, url: a.resolve(at), header: a.header.Clone(), body: []byte{}}
+	request := trip{method: op.Method, url: a.resolve(at), header: a.header.Clone(), body: []byte{}, sign: r.Sign}
 	if op.hasBody() {
 		request.body = op.body(text)
 		request.header.Set("Content-Type", cmp.Or(a.header.Get("Content-Type"), "application/json"))

@@ -67,6 +67,7 @@ type trip struct {
 	// Otherwise a request without a body has an empty one.
 	body []byte
 	sent *atomic.Bool // unless nil, it is set before the first byte leaves
+	sign Signer       // nil unless it takes a permit
 }
 
 func (e *endpoint) sendOnce(ctx context.Context, t trip) (*http.Response, error) {

@@ -113,7 +113,7 @@ func (t *httpTransport) close() {
 }
 
 func (t *httpTransport) post(ctx context.Context, m mcpwire.Message, r request) (*http.Response, error) {
-	return t.roundTrip(ctx, trip{method: http.MethodPost, url: t.url, header: t.headerFor(m, r), body: m.Append(nil), sent: r.sent})
+	return t.roundTrip(ctx, trip{method: http.MethodPost, url: t.url, header: t.headerFor(m, r), body: m.Append(nil), sent: r.sent, sign: r.sign})
 }
 
 func (t *httpTransport) sessionHeader() http.Header {

@@ -27,7 +27,7 @@ func NeedsLogin(server string) error {
 // sent again: only the next one gets a new token.
 func (e *endpoint) roundTrip(ctx context.Context, t trip) (*http.Response, error) {
 	if e.login == nil {
-		return e.sendOnce(ctx, t)
+		return e.sendSigned(ctx, t)
 	}
 	token, err := e.login.Token(ctx)
 	if err != nil {
@@ -37,7 +37,7 @@ func (e *endpoint) roundTrip(ctx context.Context, t trip) (*http.Response, error
 		t.header = t.header.Clone()
 		t.header.Set("Authorization", "Bearer "+token)
 	}
-	response, err := e.sendOnce(ctx, t)
+	response, err := e.sendSigned(ctx, t)
 	if err == nil && response.StatusCode == http.StatusUnauthorized {
 		e.login.Refused(token)
 	}

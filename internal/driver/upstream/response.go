@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/proviso-gate/proviso/internal/core/fence"
 	"github.com/proviso-gate/proviso/internal/core/mcpwire"
 )
 
@@ -40,12 +41,12 @@ func isRefusal(err error) bool {
 		http.StatusTooManyRequests:
 		return true
 	}
-	return false
+	return isFenceRefusal(err)
 }
 
 // isTransient reports whether a refusal says "not now".
 func isTransient(err error) bool {
-	return errors.Is(err, errSessionLost) || errors.Is(err, statusError(http.StatusTooManyRequests))
+	return errors.Is(err, errSessionLost) || errors.Is(err, statusError(http.StatusTooManyRequests)) || errors.Is(err, fenceRefusal(fence.Late))
 }
 
 func isEventStream(response *http.Response) bool {

@@ -32,6 +32,8 @@ type Request struct {
 	// Key, unless empty, is the idempotency key, which is the same for every
 	// attempt at one action. It travels in an API's header, or in _meta.
 	Key string
+	// Sign is for a server that is [Tool.Fenced].
+	Sign Signer
 
 	// Late, unless nil, lets Send give up without losing the answer. If it
 	// returns an answer with Listening set, and only then, Late is called exactly
@@ -78,6 +80,7 @@ func (t *Tool) call(ctx context.Context, r Request) action.Answer {
 		params:   mcpwire.With(mcpwire.With(nil, "name", mcpwire.Quote(t.Name.Bare())), "arguments", r.Args),
 		meta:     mcpwire.Without(r.Meta, mcpwire.IsGatewayKey),
 		progress: r.Progress,
+		sign:     r.Sign,
 		name:     t.Name.Bare(), mirrors: t.Mirrors, args: r.Args,
 		call: &openCall{caller: r.Caller},
 	}

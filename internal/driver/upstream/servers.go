@@ -26,6 +26,7 @@ type Config struct {
 
 	URL     string
 	Headers map[string]string
+	Fenced  bool  // it checks a signed permit with each call
 	Login   Login // nil where the configuration has the credentials
 	SSE     bool  // it speaks the HTTP+SSE transport of 2024-11-05
 

@@ -38,6 +38,7 @@ type request struct {
 	progress     func(params jsontext.Value)
 	late         func(mcpwire.Message, error) // see [await]
 	sent         *atomic.Bool                 // unless nil, the transport sets it before the first byte leaves
+	sign         Signer                       // nil unless it takes a permit
 	call         *openCall                    // nil unless it is made for an action
 	acknowledged func(params jsontext.Value)  // of a subscription
 

@@ -74,6 +74,7 @@ func (b *Broker) admit(p *proposal, t *upstream.Tool, down error) {
 		return
 	}
 	p.Tool, p.Idempotent, p.Probed = t.Name, t.Idempotent, b.config.Lookups[t.Name] != nil
+	p.Fenced = t.Fenced()
 	if !p.Mandate.Tools.Match(t.Name) {
 		if p.detail = unlisted; t.IsMethod() {
 			p.detail = unoffered

@@ -15,6 +15,9 @@ import (
 // bytes that the permit was given for.
 func (b *Broker) dispatch(ctx context.Context, target *upstream.Tool, permit *store.Permit, request upstream.Request) (answer action.Answer) {
 	var err error
+	if request.Sign, err = b.signer(ctx, target, permit); err != nil {
+		return action.Answer{Outcome: action.NotSent, Problem: err.Error()}
+	}
 	switch request.Args, err = permit.Use(); {
 	case errors.Is(err, store.ErrPermitExpired):
 		return action.Answer{Outcome: action.NotSent, Problem: err.Error()}

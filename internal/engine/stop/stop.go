@@ -80,6 +80,9 @@ func (r *run) windDown(ctx context.Context, request store.StopRequest, wait time
 	if err := r.wait(ctx, wait); err != nil {
 		return nil, err
 	}
+	if err := r.awaitLeases(ctx, wait); err != nil {
+		return nil, err
+	}
 	r.Waited = r.now() - r.Quiesced
 	if err := r.scan(ctx); err != nil {
 		return nil, err
