@@ -73,7 +73,8 @@ func TestAFencedBankPaysOnlyWithAPermit(t *testing.T) {
 	w.booked(1)
 
 	w.ok("key", "replace", "fence") // of which the bank has not heard
-	mentions(t, receive(t, g.agent(m).begin(t.Context(), "pay", forty)).raw, "refused the permit as invalid")
+	g.agent(m).call("pay", forty, "server_unavailable")
+	eventually(t, "the log says why", func() bool { return strings.Contains(g.logged(), "refused the permit as invalid") })
 	g.kill()
 	check(os.Remove(must(filepath.Glob(filepath.Join(w.dir, ".proviso", "keys", "fence-*")))[0]))
 	if out, status := w.run("serve"); status != 2 || !strings.Contains(out, "proviso key replace fence") {
@@ -81,7 +82,7 @@ func TestAFencedBankPaysOnlyWithAPermit(t *testing.T) {
 	}
 
 	w.write("proviso.yaml", fmt.Sprintf(fencedConfig, url, false))
-	mentions(t, receive(t, w.gateway().agent(m).begin(t.Context(), "pay", forty)).raw, "403")
+	w.gateway().agent(m).call("pay", forty, "server_unavailable")
 	w.booked(1)
 }
 

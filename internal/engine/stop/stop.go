@@ -131,6 +131,11 @@ func (r *run) wait(ctx context.Context, limit time.Duration) error {
 				return nil
 			}
 			defer stop()
+		case !over && follow != nil && time.Since(start) > notice && r.neglected(open, processes):
+			if stop, err := follow(ctx); err == nil { // or else they may yet wake
+				defer stop()
+			}
+			follow = nil
 		case over, !running, !awaited && (!lagging || time.Since(start) > notice):
 			return nil
 		}
@@ -138,6 +143,13 @@ func (r *run) wait(ctx context.Context, limit time.Duration) error {
 			return err
 		}
 	}
+}
+
+// neglected reports whether a question is due that no process will ask, since
+// those that are alive are paused.
+func (r *run) neglected(open []store.Action, processes []store.Process) bool {
+	return slices.ContainsFunc(open, func(a store.Action) bool { return a.Awaited && !a.Due.IsZero() && time.Since(a.Due) > 0 }) &&
+		!slices.ContainsFunc(processes, func(p store.Process) bool { return p.Alive && p.Enforced >= r.cut })
 }
 
 // open first has the ledger record what a dead process left.
