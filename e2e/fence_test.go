@@ -1,13 +1,17 @@
 package e2e
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -15,6 +19,7 @@ import (
 	"github.com/proviso-gate/proviso/internal/core/ledger"
 	"github.com/proviso-gate/proviso/internal/demo/bank"
 	"github.com/proviso-gate/proviso/internal/engine/broker"
+	"github.com/proviso-gate/proviso/verify"
 )
 
 const fencedConfig = `version: 1
@@ -64,6 +69,41 @@ func TestAFenceRefusesASenderThatWasPausedAfterItsLastCheck(t *testing.T) {
 	eventually(t, "the refusal is recorded", func() bool { return len(w.entries(ledger.Late)) == 1 })
 	w.booked(0)
 	w.stop(m.ID, "30s", "stopped", "completed_after_cut")
+}
+
+func TestAFencedAPIRefusesARequestThatWasHeldOnItsWay(t *testing.T) {
+	t.Parallel()
+	w := &world{deployment: &deployment{t: t, dir: t.TempDir()}}
+	w.write("proviso.yaml", "version: 1\n")
+	fence := must(verify.NewFence("bank", w.ok("key", "show", "fence")))
+	var paid atomic.Bool
+	arrived := make(chan struct{})
+	held, release := context.WithCancel(t.Context())
+	defer release()
+	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		if r.Method == http.MethodPost {
+			close(arrived)
+			<-held.Done()
+		}
+		if err := fence.Accept(r, body, func(verify.Permit) error { paid.CompareAndSwap(false, r.Method == http.MethodPost); return nil }); err != nil {
+			verify.Refuse(w, err)
+		} else if !paid.Load() {
+			http.NotFound(w, r)
+		}
+	}))
+	t.Cleanup(api.Close)
+	w.write("policy.yaml", sinkPolicy)
+	w.write("proviso.yaml", strings.NewReplacer("    idempotent:", "    fence: true\n    idempotent:", "applied: status", "rejected: status == 404, applied: status").
+		Replace(fmt.Sprintf(sinkConfig, api.URL, "10m")))
+
+	m := w.grant()
+	w.queue(w.gateway().holder(m), "traceable", "rent", "", atOnce)
+	receive(t, arrived)
+	w.stop(m.ID, "1m", "stopped", "completed_after_cut")
+	release()
+	eventually(t, "the refusal is recorded", func() bool { return len(w.entries(ledger.Late)) == 1 })
+	same(t, "paid", paid.Load(), false)
 }
 
 func TestAFencedBankPaysOnlyWithAPermit(t *testing.T) {

@@ -6,20 +6,28 @@ import (
 	"path/filepath"
 	"reflect"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/proviso-gate/proviso/internal/driver/keys"
+	"github.com/proviso-gate/proviso/internal/driver/store"
 )
+
+// overtaken is a ring on which another process makes the key in the meantime.
+type overtaken struct {
+	keys.Ring
+	by func()
+}
+
+func (o overtaken) AddSigning(purpose string) (string, error) {
+	o.by()
+	return o.Ring.AddSigning(purpose)
+}
 
 func TestNodesShareOneSigningKeyOrRefuse(t *testing.T) {
 	w := newWorld(t)
-	var racing sync.WaitGroup
-	for range 4 {
-		s := w.open()
-		racing.Go(func() { must(s.SigningKey(t.Context(), keys.Fence)) })
-	}
-	racing.Wait()
+	slow := store.Open(must(w.database()), overtaken{w.keys, func() { must(w.open().SigningKey(t.Context(), keys.Fence)) }}, w.now)
+	must(slow.SigningKey(t.Context(), keys.Fence))
+	w.ok(slow.Close())
 	files := func() []string { return must(filepath.Glob(filepath.Join(string(w.keys), "fence-*"))) }
 	running := w.open()
 	first := must(running.SigningKey(t.Context(), keys.Fence))

@@ -72,7 +72,7 @@ func (q *Queue) Run(ctx context.Context, share store.Share, grace time.Duration)
 			case a.IsRun():
 				running.Go(func() { q.finish(a.ID, q.runner.Advance(work, a.ID)) })
 			default:
-				running.Go(func() { q.finish(a.ID, q.ask(ctx, a)) })
+				running.Go(func() { q.finish(slot(a), q.ask(ctx, a)) })
 			}
 		}
 		select {
@@ -92,6 +92,15 @@ func (q *Queue) ask(ctx context.Context, a store.Action) error {
 	return q.broker.Ask(ctx, a.ID)
 }
 
+// slot names the work on an action. A look-up past a fence has one of its own,
+// since the attempt that it asks about may still hold a worker.
+func slot(a store.Action) action.ID {
+	if a.State == action.Started {
+		return a.ID + " (look-up)"
+	}
+	return a.ID
+}
+
 // claim returns as much due work as there are idle workers for.
 func (q *Queue) claim(ctx context.Context, share store.Share) (claimed []store.Action) {
 	due, err := q.store.Due(ctx, share, workers)
@@ -102,10 +111,10 @@ func (q *Queue) claim(ctx context.Context, share store.Share) (claimed []store.A
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for _, a := range due {
-		if _, busy := q.busy[a.ID]; busy || len(q.busy) == workers || a.Running() && q.moving == planners {
+		if _, busy := q.busy[slot(a)]; busy || len(q.busy) == workers || a.Running() && q.moving == planners {
 			continue
 		}
-		if q.busy[a.ID] = a.Running(); a.Running() {
+		if q.busy[slot(a)] = a.Running(); a.Running() {
 			q.moving++
 		}
 		claimed = append(claimed, a)
