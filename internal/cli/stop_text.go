@@ -65,6 +65,7 @@ func describeItems(p *page, r *report.Report) {
 		p.line("Not listed: %s that ended before the cut.", count(r.Unlisted, "more action", "more actions"))
 	}
 	section(p, "Runs that were going", r.Runs, len(r.Runs), func(h report.Hosted) { p.row("", h.Action, h.Tool, h.Standing()) })
+	section(p, "Receivers of signals", r.Receivers, len(r.Receivers), func(to report.Receiver) { p.row("", to.Name, to.State, to.Standing()) })
 	section(p, "Leases", r.Leases, len(r.Leases), func(l report.Lease) { p.row("", l.Holder, l.Mandate, l.Standing()) })
 	section(p, "In sources", r.Outside, len(r.Outside), func(o report.Outside) { p.row("", o.Source, o.ID, o.Standing(), o.Note) })
 	event := func(e report.Event) {

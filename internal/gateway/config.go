@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/proviso-gate/proviso/internal/core/action"
+	"github.com/proviso-gate/proviso/internal/core/notice"
 	"github.com/proviso-gate/proviso/internal/core/reconcile"
 	"github.com/proviso-gate/proviso/internal/core/tool"
 	"github.com/proviso-gate/proviso/internal/core/yamlfile"
@@ -55,6 +56,10 @@ type Config struct {
 
 	oidc         *yamlfile.Node // with its variables unread
 	agentIssuers []agentIssuer
+
+	receivers       []notice.Receiver
+	receiverEntries []yamlfile.Entry // the same, with their variables unread
+	transmitters    []transmitter
 
 	draftSecrets map[string]string // unless nil, they stand for the file
 }
@@ -107,6 +112,8 @@ func readConfig(path string, root *yamlfile.Node) (*Config, error) {
 	}
 	c.readTLS(r, fields.Get("tls"))
 	c.checkIdentity(r, fields)
+	c.checkReceivers(r, fields)
+	c.readTransmitters(r, fields.Get("transmitters"))
 	c.checkServers(r, fields.Get("servers"))
 	c.checkSources(r, fields)
 	c.readExecutors(r, fields)
@@ -159,6 +166,7 @@ func configFields(root *yamlfile.Node) (fields yamlfile.Fields, err error) {
 		"servers", "scorers",
 		"executors", "trust", "sandbox",
 		"sources", "exclusions",
+		"receivers", "transmitters",
 	)
 	if err == nil && fields.Get("version") == nil {
 		err = root.Errorf("the configuration has no version; add version: 1 as its first line")

@@ -12,7 +12,10 @@ import (
 )
 
 // providerSpec is where an identity provider is.
-type providerSpec struct{ issuer, keys, ca string }
+type providerSpec struct {
+	issuer, keys, ca string
+	signals          bool // it is a transmitter
+}
 
 // agentIssuer is an entry of agent_issuers.
 type agentIssuer struct {

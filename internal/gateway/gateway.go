@@ -48,6 +48,7 @@ type Gateway struct {
 	broker    *broker.Broker
 	queue     *queue.Queue
 	executors *workflow.Executors
+	post      post
 	identity
 
 	watchers     sync.WaitGroup
@@ -113,6 +114,12 @@ func Start(ctx context.Context, config *Config, options Options) (*Gateway, erro
 			return nil, errors.Join(err, state.Close())
 		}
 	}
+	var post post
+	if !options.Brief {
+		if post, err = config.openPost(ctx, state, options); err != nil {
+			return nil, errors.Join(err, state.Close())
+		}
+	}
 	only, _ := state.Holder(ctx, options.Only) // Stdio reports a failure
 	for i := range servers {
 		s := &servers[i]
@@ -122,7 +129,7 @@ func Start(ctx context.Context, config *Config, options Options) (*Gateway, erro
 			!slices.ContainsFunc(only.Tools, func(g tool.Glob) bool { return g.MatchServer(s.Name) })
 	}
 
-	g := &Gateway{State: state, config: config, options: options, identity: id, executors: config.newExecutors(state, options)}
+	g := &Gateway{State: state, config: config, options: options, identity: id, post: post, executors: config.newExecutors(state, options)}
 	servers = append(servers, workflow.Servers(config.executors, state.Store, options.Log)...)
 	g.servers = upstream.Start(servers, options.Version, slog.New(hidingLog{options.Log.Handler(), secrets}))
 	g.broker = broker.New(broker.Config{
@@ -137,6 +144,7 @@ func Start(ctx context.Context, config *Config, options Options) (*Gateway, erro
 	g.watchers.Go(func() { g.watchPolicy(watching, seen) })
 	if !options.Brief {
 		g.watchers.Go(func() { g.watchMisfits(watching, secrets.Hide) })
+		g.deliver(watching)
 	}
 	return g, nil
 }

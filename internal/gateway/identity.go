@@ -49,7 +49,7 @@ func (p providerSpec) open(options Options) (_ *issuer.Issuer, err error) {
 			return nil, fmt.Errorf("the ca of %s: %w", p.issuer, err)
 		}
 	}
-	return issuer.New(issuer.Config{URL: p.issuer, Keys: p.keys, Roots: roots, Log: options.Log, Now: options.Now}), nil
+	return issuer.New(issuer.Config{URL: p.issuer, Keys: p.keys, Signals: p.signals, Roots: roots, Log: options.Log, Now: options.Now}), nil
 }
 
 func (g *Gateway) gate() gate.Gate {

@@ -31,6 +31,7 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 	routes.Handle("/console/", g.consoleHandler(ctx, api))
 	routes.Handle("GET /{$}", http.RedirectHandler("/console/", http.StatusSeeOther))
 	g.discoveryRoutes(routes)
+	g.post.signals.Register(routes)
 	routes.HandleFunc("GET /healthz", g.health)
 
 	var requests sync.RWMutex // read-locked by each one; Close does not wait for them

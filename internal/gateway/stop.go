@@ -12,7 +12,8 @@ import (
 
 func stopper(config *Config, state *State, options Options) *stop.Stopper {
 	return &stop.Stopper{
-		Store: state.Store, Exclusions: config.Exclusions,
+		Store: state.Store, Exclusions: config.Exclusions, Receivers: config.signalled(),
+		SendSignals: func(ctx context.Context) func() { return config.sendSignals(ctx, state, options.Log) },
 		Sources: func() []source.Source {
 			sources := config.Sources()
 			for i := range sources {

@@ -61,6 +61,12 @@ const (
 	Release Kind = "release" // after the cut, By confirmed that it refuses the subtree and has no call in flight
 )
 
+// The entries about ID, a receiver of signals.
+const (
+	Signal          Kind = "signal"          // the cut of Mandate was queued for it; Owner is its enforcer
+	Acknowledgement Kind = "acknowledgement" // it has taken all of that cut's signals
+)
+
 // The entries about a run, whose action is Action and whose own mandate is Mandate.
 const (
 	Run  Kind = "run"  // it began, with Executor

@@ -87,6 +87,11 @@ func (f *Fold) observeGateway(scan Scan, items []*item, linked map[string]bool) 
 			o.list(ended(string(m.ID), closure.DomainAuthority), name(f.nodes[m.Parent]), entryRef(m.Cut))
 		}
 	}
+	for _, r := range f.r.Receivers {
+		if r.Enforcer != "" {
+			o.list(f.receiverResidual(r, scan.Size), closure.RootNode, entryRef(r.Queued))
+		}
+	}
 	for _, l := range f.r.Leases {
 		if l.Entry < scan.Size {
 			o.list(f.leaseResidual(l, scan.Size), name(f.nodes[l.Mandate]), entryRef(l.Entry))

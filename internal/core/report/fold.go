@@ -48,6 +48,7 @@ type node struct {
 
 	leases     []Lease
 	releasedBy []Event
+	signals    map[string]*Receiver // of its own cut, by name
 }
 
 // cut returns the first cut so far of the mandate or an ancestor, or nil.
@@ -106,6 +107,7 @@ func (f *Fold) Add(line evidence.Line) error {
 	f.clock(e.Time)
 	f.host(f.nodes[e.Mandate], e)
 	f.lease(f.nodes[e.Mandate], e)
+	f.nodes[e.Mandate].signal(e)
 
 	switch n := f.nodes[e.Mandate]; {
 	case e.Index == f.r.Entry:

@@ -29,6 +29,7 @@ func (f *Fold) Finish() (*Report, map[string][]byte, error) {
 	}
 	f.list(f.top)
 	f.listLeases()
+	f.listReceivers()
 	items := f.trim(f.sorted())
 	f.count(items)
 
@@ -88,6 +89,8 @@ func (f *Fold) judge(bundle []byte) {
 	excluded, blind = append(excluded, vouched...), blind || unseen
 	lapsed, unreleased := f.leaseGaps()
 	excluded, blind = append(excluded, lapsed...), blind || unreleased
+	covered, unconfirmed := f.receiverGaps()
+	excluded, blind = append(excluded, covered...), blind || unconfirmed
 	for i := range r.Sources {
 		blind = f.sourceGaps(i) || blind
 	}
@@ -203,6 +206,7 @@ func (r *Report) statement() string {
 		say("%s on a person's statement alone.", count(n, "outcome rests", "outcomes rest"))
 	}
 	r.sayEnforcers(say)
+	r.sayReceivers(say)
 	since := map[string]int{}
 	for _, o := range r.Outside {
 		if o.WasActive {

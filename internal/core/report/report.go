@@ -91,6 +91,7 @@ type Report struct {
 	Runs        []Hosted            `json:"runs,omitempty"`
 	Performers  []Performer         `json:"performers,omitempty"`
 	Leases      []Lease             `json:"leases,omitempty"`
+	Receivers   []Receiver          `json:"receivers,omitempty"`
 	Outside     []Outside           `json:"outside"`
 	Refused     int                 `json:"refused_after_cut"`
 	Refusals    []Event             `json:"refusals"` // the first of those

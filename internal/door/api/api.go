@@ -86,6 +86,7 @@ func newServer(config Config, owner *mandate.Operator) *server {
 	s.operatorRoutes()
 	s.sessionRoutes()
 	s.stopRoutes()
+	s.receiverRoutes()
 	s.enforcementRoutes()
 	s.oauthRoutes()
 	s.executorRoutes()

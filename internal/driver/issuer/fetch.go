@@ -1,6 +1,7 @@
 package issuer
 
 import (
+	"cmp"
 	"context"
 	"crypto/rsa"
 	"crypto/tls"
@@ -10,6 +11,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -105,16 +107,29 @@ func fit(key jose.JSONWebKey) bool {
 	return key.IsPublic() && (key.Use == "" || key.Use == "sig")
 }
 
-// discover tries OpenID's document, then that of RFC 8414.
+// discover tries OpenID's document, then that of RFC 8414. A transmitter's own goes first.
 func (i *Issuer) discover(ctx context.Context) (m Metadata, err error) {
 	base, err := url.Parse(strings.TrimSuffix(i.config.URL, "/"))
 	if err != nil {
 		return m, err
 	}
-	if err := i.get(ctx, base.String()+"/.well-known/openid-configuration", &m); err != nil {
-		if m = (Metadata{}); i.get(ctx, base.Scheme+"://"+base.Host+"/.well-known/oauth-authorization-server"+base.EscapedPath(), &m) != nil {
-			return m, err
+	wellKnown := func(name string) string {
+		return base.Scheme + "://" + base.Host + "/.well-known/" + name + base.EscapedPath()
+	}
+	documents := []string{base.String() + "/.well-known/openid-configuration", wellKnown("oauth-authorization-server")}
+	if i.config.Signals {
+		documents = slices.Insert(documents, 0, wellKnown("ssf-configuration"))
+	}
+	var first error
+	for _, address := range documents {
+		m = Metadata{}
+		if err = i.get(ctx, address, &m); err == nil {
+			break
 		}
+		first = cmp.Or(first, err)
+	}
+	if err != nil {
+		return m, first
 	}
 	if m.Issuer != i.config.URL {
 		return m, fmt.Errorf("it calls itself %.200q; write the issuer exactly so", m.Issuer)

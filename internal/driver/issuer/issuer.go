@@ -36,11 +36,12 @@ var ErrUnavailable = errors.New("the gateway cannot get the identity provider's 
 
 // Config says where a provider is.
 type Config struct {
-	URL   string         // as its tokens have it in iss; see [CheckURL]
-	Keys  string         // the URL of its JWKS; empty means by discovery
-	Roots *x509.CertPool // for its TLS; nil means the system's
-	Log   *slog.Logger
-	Now   func() time.Time
+	URL     string         // as its tokens have it in iss; see [CheckURL]
+	Keys    string         // the URL of its JWKS; empty means by discovery
+	Signals bool           // it is a transmitter, which may publish other keys for its events
+	Roots   *x509.CertPool // for its TLS; nil means the system's
+	Log     *slog.Logger
+	Now     func() time.Time
 }
 
 // Issuer is safe for concurrent use.

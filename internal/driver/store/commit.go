@@ -15,6 +15,7 @@ import (
 	"github.com/proviso-gate/proviso/internal/core/ledger"
 	"github.com/proviso-gate/proviso/internal/core/mandate"
 	"github.com/proviso-gate/proviso/internal/core/monitor"
+	"github.com/proviso-gate/proviso/internal/core/notice"
 	"github.com/proviso-gate/proviso/internal/core/tool"
 )
 
@@ -301,6 +302,7 @@ func (c *commit) request(chain mandate.Chain) Ruling {
 	e.Expires, e.Reviewers = r.expires.time(), c.Grounds.Reviewers
 	c.tx.record(r, e, c.args, c.grounds)
 	c.tx.charge(r.request, bill)
+	c.tx.announce(notice.ReviewRequested, r.request, r.mandate)
 	return Ruling{Action: r.id, Wait: true}
 }
 

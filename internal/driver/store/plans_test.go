@@ -62,7 +62,7 @@ func TestEverydayWorkScansNoHistory(t *testing.T) {
 	must(s.Halted())
 	w.ok(s.Sweep(t.Context()))
 
-	bounded := regexp.MustCompile(`^SCAN (head|first_key|subtree|awaited|CONSTANT ROW|mandates USING (COVERING )?INDEX mandates_uncleared)`)
+	bounded := regexp.MustCompile(`^SCAN (head|receivers|first_key|subtree|awaited|CONSTANT ROW|mandates USING (COVERING )?INDEX mandates_uncleared)`)
 	for query := range db.queries.Range {
 		query := query.(string)
 		var params []any

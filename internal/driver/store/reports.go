@@ -6,6 +6,7 @@ import (
 
 	"github.com/proviso-gate/proviso/internal/core/ledger"
 	"github.com/proviso-gate/proviso/internal/core/mandate"
+	"github.com/proviso-gate/proviso/internal/core/notice"
 )
 
 // RecordReport keeps what a stop saw, and returns the entry that its report is made up to.
@@ -17,6 +18,7 @@ func (s *Store) RecordReport(id mandate.ID, incident, by string, seen map[ledger
 	err = s.writeFirst(func(t *tx) error {
 		entry = t.append(ledger.Entry{Kind: ledger.Report, ID: incident, Mandate: id, By: by}, payloads...)
 		t.exec(`UPDATE incidents SET report = $2 WHERE mandate = $1`, string(id), entry)
+		t.announce(notice.StopReported, entry, id)
 		return nil
 	})
 	return entry, err

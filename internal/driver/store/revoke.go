@@ -7,6 +7,7 @@ import (
 	"github.com/proviso-gate/proviso/internal/core/action"
 	"github.com/proviso-gate/proviso/internal/core/ledger"
 	"github.com/proviso-gate/proviso/internal/core/mandate"
+	"github.com/proviso-gate/proviso/internal/core/notice"
 )
 
 // Revocation is what a cut found under a mandate and its descendants.
@@ -36,8 +37,7 @@ func (s *Store) Revoke(ctx context.Context, id mandate.ID, by, note string) (Rev
 		if cut := chain.Cut(); cut != nil {
 			r.Cut, r.Already = *cut, true
 		} else {
-			r.Cut = t.append(ledger.Entry{Kind: ledger.Cut, Mandate: id, By: by}, words)
-			t.exec(`UPDATE mandates SET cut = $2 WHERE id = $1`, string(id), r.Cut)
+			r.Cut = t.cut(id, by, words)
 		}
 		return nil
 	})
@@ -48,6 +48,14 @@ func (s *Store) Revoke(ctx context.Context, id mandate.ID, by, note string) (Rev
 		return r, fmt.Errorf("the cut is ledger entry %d, but what waited is not all marked as cancelled: %w", r.Cut, err)
 	}
 	return r, nil
+}
+
+// cut revokes a live mandate, and queues the word of it.
+func (t *tx) cut(id mandate.ID, by string, note payload) (entry int64) {
+	entry = t.append(ledger.Entry{Kind: ledger.Cut, Mandate: id, By: by}, note)
+	t.exec(`UPDATE mandates SET cut = $2 WHERE id = $1`, string(id), entry)
+	t.announce(notice.MandateRevoked, entry, id)
+	return entry
 }
 
 // clear cancels the work that waits under a cut. The cut alone keeps it from

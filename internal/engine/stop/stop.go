@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/proviso-gate/proviso/internal/core/mandate"
+	"github.com/proviso-gate/proviso/internal/core/notice"
 	"github.com/proviso-gate/proviso/internal/core/report"
 	"github.com/proviso-gate/proviso/internal/driver/source"
 	"github.com/proviso-gate/proviso/internal/driver/store"
@@ -18,9 +19,9 @@ import (
 const (
 	// MaxWait is the longest that one run waits for outcomes.
 	MaxWait = time.Hour
-	// notice is how long a live process is given to show that it has seen the cut.
-	notice    = time.Second
-	lookEvery = 25 * time.Millisecond
+	// noticeWithin is how long a live process is given to show that it has seen the cut.
+	noticeWithin = time.Second
+	lookEvery    = 25 * time.Millisecond
 )
 
 // Stopper stops the mandates of one deployment.
@@ -29,6 +30,9 @@ type Stopper struct {
 	// Sources is called after the cut, so that none of them can stand in its way.
 	Sources    func() []source.Source
 	Exclusions []string
+	// Receivers are those of signals. SendSignals delivers to them until stop is called.
+	Receivers   []notice.Receiver
+	SendSignals func(context.Context) (stop func())
 	// Follow, if set, asks servers about work in doubt while no gateway runs.
 	Follow func(context.Context) (stop func(), err error)
 }
@@ -77,10 +81,18 @@ func (r *run) windDown(ctx context.Context, request store.StopRequest, wait time
 	if r.incident, err = r.Store.Incident(request); err != nil {
 		return nil, err
 	}
+	stopSending, err := r.signal(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer stopSending()
 	if err := r.wait(ctx, wait); err != nil {
 		return nil, err
 	}
 	if err := r.awaitLeases(ctx, wait); err != nil {
+		return nil, err
+	}
+	if err := r.awaitReceivers(ctx, wait); err != nil {
 		return nil, err
 	}
 	r.Waited = r.now() - r.Quiesced
@@ -131,12 +143,12 @@ func (r *run) wait(ctx context.Context, limit time.Duration) error {
 				return nil
 			}
 			defer stop()
-		case !over && follow != nil && time.Since(start) > notice && r.neglected(open, processes):
+		case !over && follow != nil && time.Since(start) > noticeWithin && r.neglected(open, processes):
 			if stop, err := follow(ctx); err == nil { // or else they may yet wake
 				defer stop()
 			}
 			follow = nil
-		case over, !running, !awaited && (!lagging || time.Since(start) > notice):
+		case over, !running, !awaited && (!lagging || time.Since(start) > noticeWithin):
 			return nil
 		}
 		if err := sleep(ctx, lookEvery+time.Duration(len(open))*time.Millisecond/10); err != nil {
