@@ -69,19 +69,24 @@ func BenchmarkRevoke(b *testing.B) {
 	}
 }
 
-// serveBank starts a gateway in front of an API that answers at once.
-func serveBank(b *testing.B) (*gateway.Config, client.Config) {
+// deployBank configures a gateway in front of an API that answers at once.
+func deployBank(b *testing.B, moreKeys string) *gateway.Config {
 	bank := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"state":"paid"}`) }))
 	b.Cleanup(bank.Close)
 	dir := b.TempDir()
 	for name, text := range map[string]string{
-		"proviso.yaml": `{version: 1, servers: {bank: {base_url: "` + bank.URL + `", operations: {pay: {method: POST, path: /pay}}}}}`,
+		"proviso.yaml": `{version: 1, ` + moreKeys + `servers: {bank: {base_url: "` + bank.URL + `", operations: {pay: {method: POST, path: /pay}}}}}`,
 		"policy.yaml":  `{version: 1, rules: [{tools: [bank/pay], allow: args.amount > 0}]}`,
 	} {
 		succeed(b, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 	}
 	config, err := gateway.LoadConfig(filepath.Join(dir, "proviso.yaml"))
 	succeed(b, err)
+	return config
+}
+
+func serveBank(b *testing.B) (*gateway.Config, client.Config) {
+	config := deployBank(b, "")
 	g, err := gateway.Start(b.Context(), config, gateway.Options{Log: slog.New(slog.DiscardHandler)})
 	succeed(b, err)
 	listener, err := new(net.ListenConfig).Listen(b.Context(), "tcp", "127.0.0.1:0")
@@ -101,6 +106,7 @@ func serveBank(b *testing.B) (*gateway.Config, client.Config) {
 type crowd struct {
 	mandate atomic.Pointer[client.Mandate]
 	served  atomic.Int64
+	clients atomic.Int64 // each pays its own amount
 }
 
 // call's stop returns the times of the calls that reached the bank.
@@ -113,9 +119,10 @@ func (c *crowd) call(b *testing.B, url string, clients int) (stop func() []time.
 	)
 	for i := range clients {
 		running.Go(func() {
+			amount := int(c.clients.Add(1))
 			for !stopped.Load() {
 				start := time.Now()
-				switch answer, err := c.pay(b.Context(), pool, url, i+1); {
+				switch answer, err := c.pay(b.Context(), pool, url, amount); {
 				case bytes.Contains(answer, []byte("paid")):
 					times[i] = append(times[i], time.Since(start))
 					c.served.Add(1)

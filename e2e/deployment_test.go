@@ -88,7 +88,7 @@ func deploy(t *testing.T, edits ...string) *deployment {
 // onPostgres reports whether a test's deployments use PostgreSQL: all do if
 // [pgtest.Variable] says so, and otherwise those of TestOnPostgres.
 func onPostgres(t *testing.T) bool {
-	return pgtest.Chosen() || strings.HasPrefix(t.Name(), "TestOnPostgres/")
+	return pgtest.Chosen() || strings.HasPrefix(t.Name(), "TestOnPostgres")
 }
 
 func deployOn(t *testing.T, postgres string, edits ...string) *deployment {
@@ -109,8 +109,8 @@ func (d *deployment) edit(edits ...string) {
 }
 
 func (d *deployment) write(name, text string) {
-	if name == "proviso.yaml" && d.postgres != "" {
-		text += fmt.Sprintf("\ndatabase: %q\n", d.postgres)
+	if name == "proviso.yaml" && d.postgres != "" && !strings.Contains(text, "\ndatabase:") {
+		text += fmt.Sprintf("\ndatabase: %q\ndrain: ${DRAIN:-0s}\n", d.postgres)
 	}
 	check(os.WriteFile(filepath.Join(d.dir, name), []byte(text), 0o600))
 }
@@ -224,7 +224,12 @@ type process struct {
 	log bytes.Buffer
 }
 
-func (d *deployment) serve() *process { return d.listen(d.command("serve")) }
+func (d *deployment) serve() *process {
+	if strings.HasPrefix(d.t.Name(), "TestOnPostgresNodes/") {
+		return d.balanced()
+	}
+	return d.listen(d.command("serve"))
+}
 
 var listening = regexp.MustCompile(`http://127\.0\.0\.1:\d+/mcp`)
 

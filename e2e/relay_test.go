@@ -72,7 +72,8 @@ func TestAmbiguousCallsFailClosed(t *testing.T) {
 }
 
 func TestSecretsReachNeitherStateNorLog(t *testing.T) {
-	d := deploy(t)
+	t.Parallel()
+	d := deployOn(t, "") // it reads the file
 	g, m := d.serve(), d.grant()
 	d.bank.answer("note", `"result":{"content":[{"type":"text","text":"you sent `+bankKey+`"}]}`)
 	g.agent(m).call("note", `{}`, "")

@@ -24,7 +24,7 @@ func (a *app) serveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Serve MCP and the HTTP API, and work the queue",
-		Long:  "Serve MCP at /mcp, with a mandate's token as the bearer token, the HTTP API at /v1,\nand health at /healthz. Queued actions run only while some `proviso serve` does.",
+		Long:  "Serve MCP at /mcp, with a mandate's token as the bearer token, the HTTP API at /v1,\nhealth at /healthz and readiness at /readyz.\nQueued actions run only while some `proviso serve` does.",
 		Args:  arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			config, err := gateway.LoadConfig(a.configPath)

@@ -30,6 +30,7 @@ type Config struct {
 	Secrets       string // the file of variables; empty means none
 	Trust         string // the file that says which executors may run
 	Listen        string
+	Drain         time.Duration              // how long it goes on serving once it is told to stop
 	PublicURL     string                     // how others reach the gateway, with no final slash; empty means by Listen
 	TLS           struct{ Cert, Key string } // the files; empty means none
 	Observe       bool                       // verdicts are recorded, and hold nothing back
@@ -96,6 +97,7 @@ func readConfig(path string, root *yamlfile.Node) (*Config, error) {
 	setting(r, &c.Observe, fields.Get("mode"), readMode)
 	setting(r, &c.State, fields.Get("state"), c.readPath)
 	c.checkDatabase(r, fields.Get("database"))
+	c.readDrain(r, fields.Get("drain"))
 	setting(r, &c.Secrets, fields.Get("secrets"), c.readPath)
 	setting(r, &c.Listen, fields.Get("listen"), readAddress)
 	c.Hosts = settings(r, fields.Get("allowed_hosts"), readHost)
@@ -159,7 +161,7 @@ func configFields(root *yamlfile.Node) (fields yamlfile.Fields, err error) {
 	}
 	fields, err = root.Fields(
 		"version", "policy", "mode", "secrets",
-		"state", "database",
+		"state", "database", "drain",
 		"review",
 		"listen", "public_url", "allowed_hosts", "allowed_origins",
 		"tls", "oidc", "agent_issuers",

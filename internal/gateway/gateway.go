@@ -192,5 +192,9 @@ func (g *Gateway) MoveRun(ctx context.Context, id action.ID) (stop func()) {
 }
 
 func (g *Gateway) doorOptions() mcp.Options {
-	return mcp.Options{Version: g.options.Version, Log: g.options.Log, Hosts: g.config.Hosts, Origins: g.config.Origins, Agents: g.agents}
+	options := mcp.Options{Version: g.options.Version, Log: g.options.Log, Hosts: g.config.Hosts, Origins: g.config.Origins, Agents: g.agents}
+	if g.config.database != nil {
+		options.Post = g.State.Store
+	}
+	return options
 }

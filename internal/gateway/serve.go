@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
@@ -19,6 +18,8 @@ const grace = 10 * time.Second
 
 // Serve answers HTTP on the listener, and works the queue, until ctx ends, then winds down.
 func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
+	ready, ctx, stop := g.watchReadiness(ctx)
+	defer stop()
 	defer g.work(ctx, store.Share{All: true})()
 	g.watchers.Go(func() { g.admitExecutors(ctx) })
 	defer g.foldActivity(ctx)()
@@ -32,7 +33,8 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 	routes.Handle("GET /{$}", http.RedirectHandler("/console/", http.StatusSeeOther))
 	g.discoveryRoutes(routes)
 	g.post.signals.Register(routes)
-	routes.HandleFunc("GET /healthz", g.health)
+	routes.HandleFunc("GET /healthz", health)
+	routes.Handle("GET /readyz", ready)
 
 	var requests sync.RWMutex // read-locked by each one; Close does not wait for them
 	server := &http.Server{
@@ -70,12 +72,4 @@ func (g *Gateway) admitExecutors(ctx context.Context) {
 			g.options.Log.Error("an executor cannot run", "error", err)
 		}
 	}
-}
-
-func (g *Gateway) health(w http.ResponseWriter, r *http.Request) {
-	if _, err := g.State.Size(r.Context()); err != nil {
-		http.Error(w, "the state is unavailable", http.StatusServiceUnavailable)
-		return
-	}
-	fmt.Fprintln(w, "ok")
 }

@@ -63,6 +63,7 @@ func Examine(ctx context.Context, config *gateway.Config, folder, version string
 	case err == nil:
 		d.state = state
 		defer func() { _ = state.Close() }() // what it wrote is durable already
+		d.checkState(ctx)
 	case !errors.Is(err, gateway.ErrNoState):
 		d.add(Problem, "state", config.State, err.Error(), "run doctor as the account that runs the gateway, with its environment")
 	}
@@ -145,6 +146,15 @@ func (d *doctor) checkRules(tools []*upstream.Tool) {
 			d.add(Warning, "rules", server, fmt.Sprintf("no rule names these tools of %s, so they are denied: %s", server, strings.Join(names, ", ")),
 				"add each to a rule in "+d.config.Policy+"; a deny rule says that this is meant")
 		}
+	}
+}
+
+func (d *doctor) checkState(ctx context.Context) {
+	if err := d.state.Ready(ctx); err != nil {
+		d.add(Problem, "state", d.state.Place, err.Error(), "mend that: until then, no gateway here can start an action")
+	}
+	for _, warning := range d.state.Warnings {
+		d.add(Warning, "state", d.state.Place, warning, "change it in postgresql.conf")
 	}
 }
 

@@ -25,6 +25,7 @@ const (
 	MaxFaults   = 64
 	MaxNeeds    = 64      // facts, for one tool
 	MaxBranches = 100_000 // in one decision, over all its facts and observations
+	MaxRuleName = 400     // bytes
 	MaxKey      = 4096    // bytes in a fact's key
 )
 

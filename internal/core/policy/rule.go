@@ -59,6 +59,8 @@ func (p *parser) rule(n *yamlfile.Node) error {
 	switch {
 	case err != nil:
 		return err
+	case len(r.name) > MaxRuleName:
+		return n.Errorf("this rule's name is past the limit of %d bytes; shorten it", MaxRuleName)
 	case len(r.tools) == 0:
 		return n.Errorf(`the rule names no tools; add them, as in tools: [bank/pay] or tools: ["*"]`)
 	case r.test == nil:

@@ -28,7 +28,7 @@ func (d *door) asker(r *request) func(context.Context, broker.Question) (mcpwire
 
 // ask puts a server's request to a legacy client, ahead of the response to r.
 func (d *door) ask(ctx context.Context, r *request, m mcpwire.Message) (mcpwire.Message, error) {
-	key, answered := askedKey{r.scope, rand.Text()}, make(chan mcpwire.Message, 1)
+	key, answered := askedKey{r.scope, d.nodes.newName()}, make(chan mcpwire.Message, 1)
 	d.asked.waiting.Store(key, answered)
 	defer d.asked.waiting.Delete(key)
 

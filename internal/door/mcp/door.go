@@ -37,6 +37,8 @@ type Options struct {
 	Log     *slog.Logger // nil means no log
 	// Roots is [broker.Broker.OfferRoots], where a client on standard input is the only one.
 	Roots func(*mandate.Mandate, *broker.Client)
+	// Post leads to other nodes that a client's next request may reach; nil if there are none.
+	Post Post
 }
 
 // door serves requests, whichever way they came.
@@ -48,6 +50,7 @@ type door struct {
 	sessions sessions
 	asked    asked
 	jobs     jobs
+	nodes    nodes
 	followed load // subscriptions
 }
 
@@ -202,6 +205,7 @@ func (d *door) uncached(result jsontext.Value) jsontext.Value {
 
 // close ends what has outlived its request.
 func (d *door) close() {
+	d.nodes.close()
 	d.sessions.close()
 	d.jobs.close()
 }

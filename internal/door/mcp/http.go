@@ -1,7 +1,6 @@
 package mcp
 
 import (
-	"crypto/rand"
 	"errors"
 	"net/http"
 	"sync"
@@ -13,7 +12,11 @@ import (
 // NewHandler returns the handler of the MCP endpoint. When the http.Server
 // begins to shut down, streams end and calls stop waiting for review.
 func NewHandler(b Broker, o Options) *Handler {
-	return &Handler{door: newDoor(b, o), hosts: o.Hosts, origins: o.Origins, agents: o.Agents, stopping: make(chan struct{})}
+	h := &Handler{door: newDoor(b, o), hosts: o.Hosts, origins: o.Origins, agents: o.Agents, stopping: make(chan struct{})}
+	if o.Post != nil {
+		h.collect(o.Post)
+	}
+	return h
 }
 
 // Handler is the door over HTTP.
@@ -59,14 +62,13 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, in *http.Request) {
 		ctx, remove := h.inFlight.add(in.Context(), s, nil)
 		defer remove()
 		changes := h.newWatch(ctx, m, mcpwire.Tools, mcpwire.Prompts, mcpwire.Resources)
-		updates, detach := h.sessions.attach(s)
+		ctx, updates, detach := h.updatesOf(ctx, &request{mandate: m, scope: s})
 		defer detach()
 		out.openStream()
 		changes.run(ctx, lapsed, updates, out.notify, nil)
 	case in.Method == http.MethodDelete && s.session != "":
-		h.inFlight.cancelAll(s)
-		h.sessions.end(s)
-		w.WriteHeader(http.StatusNoContent)
+		h.endSession(s)
+		h.acknowledge(out, in, &request{mandate: m, scope: s}, http.StatusNoContent)
 	default:
 		w.Header().Set("Allow", http.MethodPost)
 		out.deny(http.StatusMethodNotAllowed, "POST each message here; GET and DELETE need the Mcp-Session-Id that initialize gives")
@@ -88,9 +90,8 @@ func (h *Handler) post(out *responder, in *http.Request, r *request, crowded boo
 	var refusal *mcpwire.Error
 	r.Message, refusal = mcpwire.FromClient(body)
 	if refusal == nil && !r.IsRequest() {
-		h.inFlight.notice(s, r.Message)
-		h.asked.answer(s, r.Message)
-		out.w.WriteHeader(http.StatusAccepted)
+		h.notice(r)
+		h.acknowledge(out, in, r, http.StatusAccepted)
 		return
 	}
 	if crowded {
@@ -107,6 +108,25 @@ func (h *Handler) post(out *responder, in *http.Request, r *request, crowded boo
 	h.answer(out, in, r, s)
 }
 
+func (h *Handler) notice(r *request) {
+	h.inFlight.notice(r.scope, r.Message)
+	h.asked.answer(r.scope, r.Message)
+}
+
+func (h *Handler) endSession(s scope) {
+	h.inFlight.cancelAll(s)
+	h.sessions.end(s)
+}
+
+// acknowledge answers a message that has no response, once other nodes can know of it.
+func (h *Handler) acknowledge(out *responder, in *http.Request, r *request, status int) {
+	if err := h.nodes.spread(in.Context(), r); err != nil {
+		out.respond(http.StatusServiceUnavailable, notPassed("message", err).Response(nil))
+		return
+	}
+	out.w.WriteHeader(status)
+}
+
 func (h *Handler) answer(out *responder, in *http.Request, r *request, s scope) {
 	ctx := in.Context()
 	if !r.modern() { // a modern client cancels by hanging up, and in no other way
@@ -118,10 +138,10 @@ func (h *Handler) answer(out *responder, in *http.Request, r *request, s scope) 
 		r.notify = out.notify
 	}
 	if r.Method == mcpwire.Initialize && !r.modern() {
-		out.w.Header().Set(mcpwire.HeaderSession, SessionID(rand.Text(), mcpwire.Get(r.Params, "capabilities")))
+		out.w.Header().Set(mcpwire.HeaderSession, SessionID(h.nodes.newName(), mcpwire.Get(r.Params, "capabilities")))
 	}
 
-	switch response, refusal := h.serve(ctx, r); {
+	switch response, refusal := h.route(ctx, r); {
 	case cancelled(ctx) && r.notify != nil:
 		out.openStream() // the one way to end a POST without a response
 	case refusal == nil && r.modern() && response.ErrorCode() == mcpwire.CodeMissingCapability:

@@ -2,7 +2,6 @@ package mcp
 
 import (
 	"context"
-	"crypto/rand"
 	"maps"
 	"slices"
 	"strconv"
@@ -54,7 +53,7 @@ type question struct {
 }
 
 // jobs are the door's jobs. A client names one by a handle: a random text that
-// is good for one mandate, in this process.
+// is good for one mandate, and leads to this process.
 type jobs struct {
 	load    load
 	running sync.WaitGroup
@@ -101,8 +100,8 @@ func (d *door) newJob(ctx context.Context, r *request, c broker.Call) (j *job, s
 }
 
 // name gives a job that has no handle a new one.
-func (js *jobs) name(j *job, isTask bool) string {
-	h := handle{j.first.mandate.ID, rand.Text(), isTask}
+func (d *door) name(j *job, isTask bool) string {
+	js, h := &d.jobs, handle{j.first.mandate.ID, d.nodes.newName(), isTask}
 	js.mu.Lock()
 	defer js.mu.Unlock()
 	if _, known := js.all[j]; known {

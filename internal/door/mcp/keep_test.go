@@ -23,7 +23,7 @@ func finish(t *testing.T, d *door, root mandate.ID, alias string) (_ *job, kept 
 	if err != nil {
 		return nil, nil
 	}
-	id := d.jobs.name(j, true)
+	id := d.name(j, true)
 	start()
 	receive(t, j.done)
 	return j, func() bool { return d.jobs.find(handle{root, id, true}, nil) != nil }

@@ -50,10 +50,10 @@ func (d *door) callInRounds(ctx context.Context, r *request, c broker.Call) (res
 		requests, accepted, changed, patience := j.poll()
 		switch {
 		case accepted && r.takesTasks() && r.Method == mcpwire.CallTool:
-			return mcpwire.With(d.taskState(j, d.jobs.name(j, true), true), "resultType", jsontext.Value(`"task"`)), nil, nil
+			return mcpwire.With(d.taskState(j, d.name(j, true), true), "resultType", jsontext.Value(`"task"`)), nil, nil
 		case requests != nil:
 			result = mcpwire.With(jsontext.Value(`{"resultType":"input_required"}`), "inputRequests", requests)
-			return mcpwire.With(result, "requestState", mcpwire.Quote(d.jobs.name(j, false))), nil, nil
+			return mcpwire.With(result, "requestState", mcpwire.Quote(d.name(j, false))), nil, nil
 		}
 		select {
 		case <-changed:

@@ -34,7 +34,7 @@ func (d *door) callAsTask(ctx context.Context, r *request, c broker.Call) (resul
 		return nil, nil, err
 	}
 	d.inFlight.link(ctx, j.cancel)
-	state := d.taskState(j, d.jobs.name(j, true), false)
+	state := d.taskState(j, d.name(j, true), false)
 	start()
 	return mcpwire.With(nil, "task", state), nil, nil
 }

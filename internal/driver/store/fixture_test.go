@@ -23,11 +23,12 @@ import (
 // connections and locks, as another process would.
 type world struct {
 	testing.TB
-	dir   string
-	url   string // of its database, on PostgreSQL
-	keys  keys.Ring
-	ahead atomic.Int64
-	still time.Time // if set, the clock moves only by later
+	dir    string
+	url    string // of its database, on PostgreSQL
+	keys   keys.Ring
+	ahead  atomic.Int64
+	still  time.Time // if set, the clock moves only by later
+	behind *sql.DB
 }
 
 func newWorld(t testing.TB) *world {
@@ -65,9 +66,12 @@ func (w *world) open() *store.Store {
 
 // sql reaches behind the store, as someone with the file could.
 func (w *world) sql() *sql.DB {
-	db := must(w.database())
-	w.Cleanup(func() { w.ok(db.Close()) })
-	return db.Pool()
+	if w.behind == nil {
+		db := must(w.database())
+		w.Cleanup(func() { w.ok(db.Close()) })
+		w.behind = db.Pool()
+	}
+	return w.behind
 }
 
 func (w *world) exec(query string, args ...any) {

@@ -49,6 +49,8 @@ func (w *writer) loadHead(t *tx) error {
 	if key == nil || err != nil { // another process may have rotated it
 		if key, err = t.keys.Signer(h.signed); err == nil {
 			_, err = h.open(key.PublicKey)
+		} else if _, flawed := errors.AsType[*ledger.FlawError](err); !flawed {
+			return err // there is no key to judge it by
 		}
 	}
 	switch {

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 
@@ -25,6 +26,15 @@ func (q *session) memoryOf(m *mandate.Mandate) (owner string, _ error) {
 	return string(m.Root) + " " + owner, nil
 }
 
+// memoryKey fits an index of PostgreSQL's. No text begins as a hashed key does.
+func memoryKey(key string) []byte {
+	if len(key) <= 1024 {
+		return []byte(key)
+	}
+	hash := sha256.Sum256([]byte(key))
+	return append([]byte{0xff}, hash[:]...)
+}
+
 // Remember stores a value for the executor whose run has that mandate, or with
 // nil forgets one. Erasing the action that stored it erases it too.
 func (s *Store) Remember(m *mandate.Mandate, by action.ID, key string, value []byte) error {
@@ -34,16 +44,16 @@ func (s *Store) Remember(m *mandate.Mandate, by action.ID, key string, value []b
 			return err
 		}
 		if value == nil {
-			t.exec(`DELETE FROM memory WHERE owner = $1 AND key = $2`, owner, []byte(key))
+			t.exec(`DELETE FROM memory WHERE owner = $1 AND key = $2`, owner, memoryKey(key))
 			return nil
 		}
 		var keys, size int
-		t.row(`SELECT count(*), coalesce(sum(length(value)), 0) FROM memory WHERE owner = $1 AND key <> $2`, args{owner, []byte(key)}, &keys, &size)
+		t.row(`SELECT count(*), coalesce(sum(length(value)), 0) FROM memory WHERE owner = $1 AND key <> $2`, args{owner, memoryKey(key)}, &keys, &size)
 		if keys >= MaxMemoryKeys || size+len(value) > MaxMemoryBytes {
 			return fmt.Errorf("the memory is full, at %d keys or %d MiB: forget something first", MaxMemoryKeys, MaxMemoryBytes>>20)
 		}
 		t.exec(`INSERT INTO memory (owner, key, action, value) VALUES ($1, $2, $3, $4) ON CONFLICT (owner, key) DO UPDATE SET action = $3, value = $4`,
-			owner, []byte(key), string(by), value)
+			owner, memoryKey(key), string(by), value)
 		return nil
 	})
 }
@@ -52,7 +62,7 @@ func (s *Store) Remember(m *mandate.Mandate, by action.ID, key string, value []b
 func (s *Store) Recall(ctx context.Context, m *mandate.Mandate, key string) (value []byte, err error) {
 	err = s.read(ctx, func(q *session) error {
 		owner, err := q.memoryOf(m)
-		q.row(`SELECT value FROM memory WHERE owner = $1 AND key = $2`, args{owner, []byte(key)}, &value)
+		q.row(`SELECT value FROM memory WHERE owner = $1 AND key = $2`, args{owner, memoryKey(key)}, &value)
 		return err
 	})
 	return value, err

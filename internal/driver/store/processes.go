@@ -31,6 +31,7 @@ func (s *Store) Enlist() error {
 	return s.write(func(t *tx) error {
 		t.exec(`INSERT INTO processes (id, host, pid, started, enforced) VALUES ($1, $2, $3, $4, 0)`,
 			s.process, host, os.Getpid(), int64(at(t.now)))
+		t.row(selectLastLetter, nil, &s.lastLetter)
 		return nil
 	})
 }

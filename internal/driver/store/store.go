@@ -44,17 +44,18 @@ type Database interface {
 
 // Store is safe for concurrent use.
 type Store struct {
-	db       Database
-	keys     Keyring
-	now      func() time.Time
-	reads    statements
-	writer   *writer
-	watcher  watcher
-	mandates mandateCache
-	folding  sync.Mutex
-	signers  sync.Map // by public half
-	process  string   // set by Enlist
-	close    func() error
+	db         Database
+	keys       Keyring
+	now        func() time.Time
+	reads      statements
+	writer     *writer
+	watcher    watcher
+	mandates   mandateCache
+	folding    sync.Mutex
+	signers    sync.Map // by public half
+	process    string   // set by Enlist
+	lastLetter int64    // at that time
+	close      func() error
 }
 
 // Open takes over db.

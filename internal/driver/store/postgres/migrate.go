@@ -100,14 +100,15 @@ func (db *Database) migrate(ctx context.Context, existing bool) error {
 	// As one message, so that the server never waits for this process, and no
 	// other node takes a long migration for a frozen one.
 	var all strings.Builder
-	all.WriteString("SET LOCAL statement_timeout = 0; SET LOCAL enable_seqscan = on;\n")
+	// But it must not wait long for a table that a frozen node is reading.
+	fmt.Fprintf(&all, "SET LOCAL statement_timeout = 0; SET LOCAL lock_timeout = %d; SET LOCAL enable_seqscan = on;\n", Timeout.Milliseconds())
 	for _, m := range migrations() {
 		if m.version > version {
 			fmt.Fprintf(&all, "%s\n; INSERT INTO goose_db_version (version_id, is_applied) VALUES (%d, TRUE);\n", m.script, m.version)
 		}
 	}
 	if err := script(ctx, held, all.String()+"COMMIT"); err != nil {
-		return fmt.Errorf("cannot migrate the tables: %w; give Proviso a database or a schema of its own", err)
+		return fmt.Errorf("cannot migrate the tables: %w; nothing was changed. Proviso needs a schema of its own, which no other session keeps locked", err)
 	}
 	return nil
 }

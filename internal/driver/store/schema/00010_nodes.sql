@@ -24,3 +24,12 @@ CREATE TABLE strays (
     process TEXT    NOT NULL,
     PRIMARY KEY (action, intent)
 ) WITHOUT ROWID;
+
+-- What nodes pass to each other, sealed, and kept for a minute.
+CREATE TABLE letters (
+    number    INTEGER PRIMARY KEY,
+    recipient TEXT    NOT NULL, -- a process, or empty for all
+    sent      INTEGER NOT NULL,
+    sealed    BLOB    NOT NULL
+);
+CREATE INDEX letters_by_age ON letters (sent);

@@ -1,0 +1,113 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/proviso-gate/proviso/internal/core/yamlfile"
+)
+
+const (
+	checkEvery = time.Second
+	// checkPatience is how long a check may hang before the node is not ready.
+	checkPatience = 3 * time.Second
+	// defaultDrain is for nodes that share a database, which have a load balancer in front.
+	defaultDrain = 5 * time.Second
+)
+
+var errNoAnswer = errors.New("the state does not answer")
+
+// readiness says whether a node should be sent requests. Anyone may ask, so asking
+// does no work, and the details go only to the log.
+type readiness struct {
+	problem  atomic.Pointer[error] // nil while the state can be used
+	stopping <-chan struct{}
+}
+
+// watchReadiness returns a context that ends once ctx has and the node has
+// drained: meanwhile it serves as ever, and says that it is not ready.
+func (g *Gateway) watchReadiness(ctx context.Context) (_ *readiness, serving context.Context, stop func()) {
+	r := &readiness{stopping: ctx.Done()}
+	serving, stop = context.WithCancel(context.WithoutCancel(ctx))
+	g.checkState(serving, r)
+	g.watchers.Go(func() {
+		for pause(serving, checkEvery) {
+			g.checkState(serving, r)
+		}
+	})
+	g.watchers.Go(func() {
+		defer stop()
+		select {
+		case <-serving.Done():
+		case <-ctx.Done():
+			if g.config.Drain > 0 {
+				g.options.Log.Info("draining: not ready, but still serving", "for", g.config.Drain)
+				pause(serving, g.config.Drain)
+			}
+		}
+	})
+	return r, serving, stop
+}
+
+func (g *Gateway) checkState(ctx context.Context, r *readiness) {
+	checked := make(chan error, 1)
+	go func() { checked <- g.State.Ready(ctx) }()
+	for patience := time.After(checkPatience); ; {
+		select {
+		case <-patience:
+			g.noteState(r, errNoAnswer)
+		case err := <-checked:
+			g.noteState(r, err)
+			return
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (g *Gateway) noteState(r *readiness, err error) {
+	switch {
+	case err != nil && r.problem.Swap(&err) == nil:
+		g.options.Log.Error("not ready: nothing starts until this is mended", "error", err)
+	case err == nil && r.problem.Swap(nil) != nil:
+		g.options.Log.Info("ready again")
+	}
+}
+
+func (r *readiness) ServeHTTP(w http.ResponseWriter, in *http.Request) {
+	select {
+	case <-r.stopping:
+		http.Error(w, "not ready: it is shutting down", http.StatusServiceUnavailable)
+	default:
+		if r.problem.Load() != nil {
+			http.Error(w, "not ready: the state is unavailable, and the log says why", http.StatusServiceUnavailable)
+			return
+		}
+		health(w, in)
+	}
+}
+
+// health says only that the process serves. To restart it would not bring a
+// database back, and would lose the answers that it has yet to record.
+func health(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") }
+
+// pause reports whether the time passed before ctx ended.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
+
+func (c *Config) readDrain(r *configReader, n *yamlfile.Node) {
+	if c.database != nil {
+		c.Drain = defaultDrain
+	}
+	setting(r, &c.Drain, n, (*yamlfile.Node).Duration)
+}
