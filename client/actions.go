@@ -66,13 +66,16 @@ const (
 // ActionFilter narrows a list of open actions.
 type ActionFilter struct {
 	Mandate string // only those of this mandate's subtree
+	After   string // only those that follow this action
+	Limit   int    // how many each request fetches; zero means 1,000
 }
 
 func (f ActionFilter) query() url.Values {
-	if f.Mandate == "" {
-		return nil
+	query := paged(url.Values{}, f.After, f.Limit)
+	if f.Mandate != "" {
+		query.Set("mandate", f.Mandate)
 	}
-	return url.Values{"mandate": {f.Mandate}}
+	return query
 }
 
 // Resolution is a person's statement of what became of an action in doubt.

@@ -46,6 +46,7 @@ type Mandate struct {
 	Granted time.Time `json:"granted"`
 	Status  string    `json:"status" enum:"active,frozen,expired,revoked"`
 	Cut     *int64    `json:"cut,omitzero" doc:"The ledger entry that revoked it, or an ancestor."`
+	Report  int64     `json:"report,omitzero" doc:"The entry of the latest report on its stop."`
 	Token   string    `json:"token,omitzero" doc:"Given once, when it is granted without a subject."`
 }
 

@@ -65,14 +65,17 @@ type Fact struct {
 	At     time.Time       `json:"at"`
 }
 
-// ReviewFilter widens a list of reviews.
+// ReviewFilter chooses the reviews of a list.
 type ReviewFilter struct {
-	Approved bool // also the approvals that have not been used
+	Approved bool   // also the approvals that have not been used
+	After    string // only those that follow this action
+	Limit    int    // how many each request fetches; zero means 1,000
 }
 
 // Reviews lists the actions that wait for a reviewer, oldest first.
 func (o *Operator) Reviews(ctx context.Context, filter ReviewFilter) iter.Seq2[Review, error] {
-	return list[Review](ctx, o.conn, "/reviews", url.Values{"approved": {strconv.FormatBool(filter.Approved)}})
+	query := url.Values{"approved": {strconv.FormatBool(filter.Approved)}}
+	return list[Review](ctx, o.conn, "/reviews", paged(query, filter.After, filter.Limit))
 }
 
 // Review returns the latest request that was made for an action.

@@ -99,7 +99,7 @@ func (f *Fold) Add(line evidence.Line) error {
 	case e == nil:
 		return nil
 	}
-	event := Event{Entry: e.Index, Time: e.Time, Mandate: e.Mandate, Action: e.Action, Tool: e.Tool, Code: e.Code, Outcome: e.Outcome, By: e.By}
+	event := eventOf(e)
 	if f.Quotes(e) {
 		event.Note = strings.ToValidUTF8(string(find(line.Payloads, ledger.Note)), "\uFFFD")
 		event.Erased = event.Note == "" && e.Digests[ledger.Note] != ""
@@ -216,4 +216,8 @@ func (f *Fold) end(e *ledger.Entry, payloads []ledger.Payload) error {
 	f.run, f.r.Incident, f.r.Audit.Root = run, e.ID, f.proof.Reached().Root
 	f.r.Window.From, f.r.Window.To = f.r.Cut.Time, e.Time
 	return nil
+}
+
+func eventOf(e *ledger.Entry) Event {
+	return Event{Entry: e.Index, Time: e.Time, Mandate: e.Mandate, Action: e.Action, Tool: e.Tool, Code: e.Code, Outcome: e.Outcome, By: e.By}
 }

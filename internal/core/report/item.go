@@ -58,6 +58,12 @@ func (f *Fold) move(n *node, e *ledger.Entry, event Event) *item {
 			it.steps = []step{{0, it.Disposition}}
 		}
 	}
+	f.apply(it, e, event, n.cut() != nil)
+	f.forget(it, n)
+	return it
+}
+
+func (f *Fold) apply(it *item, e *ledger.Entry, event Event, afterOwnCut bool) {
 	switch e.Kind {
 	case ledger.Intent:
 		it.Intent = e.Index
@@ -71,10 +77,8 @@ func (f *Fold) move(n *node, e *ledger.Entry, event Event) *item {
 		it.Conflict = e.Index
 	}
 	if e.State != it.State {
-		f.change(it, e, event, n.cut() != nil)
+		f.change(it, e, event, afterOwnCut)
 	}
-	f.forget(it, n)
-	return it
 }
 
 func (f *Fold) change(it *item, e *ledger.Entry, event Event, afterOwnCut bool) {

@@ -77,6 +77,7 @@ func newServer(config Config, owner *mandate.Operator) *server {
 	s.actionRoutes()
 	s.outsideRoutes()
 	s.mandateRoutes()
+	s.treeRoutes()
 	s.freezeRoutes()
 	s.transferRoutes()
 	s.reviewRoutes()

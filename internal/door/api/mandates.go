@@ -71,7 +71,10 @@ func (s *server) viewMandate(ctx context.Context, id mandate.ID) (client.Mandate
 		view.Budgets[i].Used = used[i]
 	}
 	view.Status, view.Cut = status, chain.Cut()
-	return view, nil
+	if view.Cut != nil {
+		view.Report, err = s.Store.LastReport(ctx, id)
+	}
+	return view, err
 }
 
 func (s *server) status(ctx context.Context, chain mandate.Chain) (string, error) {

@@ -31,6 +31,7 @@ type console struct {
 	Config
 	mux     *http.ServeMux
 	origins *http.CrossOriginProtection
+	reports recentReports
 }
 
 // NewHandler returns the handler of everything under /console/.
@@ -44,6 +45,10 @@ func NewHandler(config Config) http.Handler {
 
 	c.signInRoutes()
 	c.reviewRoutes()
+	c.mandateRoutes()
+	c.grantRoutes()
+	c.freezeRoutes()
+	c.incidentRoutes()
 
 	c.mux.HandleFunc("GET "+root+"/assets/{name}", serveAsset)
 	c.mux.Handle("GET "+root+"/{$}", http.RedirectHandler(root+"/reviews", http.StatusSeeOther))

@@ -11,6 +11,7 @@ import (
 	"unicode"
 
 	"github.com/proviso-gate/proviso/client"
+	"github.com/proviso-gate/proviso/internal/core/mandate"
 )
 
 // notice says how a form went, once, on the page that follows it.
@@ -106,4 +107,20 @@ func sentence(text string) string {
 		text += "."
 	}
 	return text
+}
+
+// renderForm shows a form, and if it was refused, says so in its status too.
+func (v *visit) renderForm(name, refused string, data any) error {
+	if refused != "" {
+		return v.renderStatus(http.StatusUnprocessableEntity, name, data)
+	}
+	return v.render(name, data)
+}
+
+// need spares a role a form that the API would refuse.
+func (v *visit) need(role mandate.Role) error {
+	if mandate.Role(v.who.Role).Includes(role) {
+		return nil
+	}
+	return problem(http.StatusForbidden, fmt.Sprintf("This needs the role %s, and yours is %s.", role, v.who.Role))
 }

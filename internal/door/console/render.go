@@ -2,6 +2,7 @@ package console
 
 import (
 	"bytes"
+	"cmp"
 	"embed"
 	"fmt"
 	"html/template"
@@ -24,7 +25,7 @@ var files embed.FS
 var functions = template.FuncMap{
 	"text": textHTML, "prose": proseHTML, "lines": linesHTML, "json": jsonHTML, "jsonLine": jsonLineHTML,
 	"sentence": sentence, "shorten": shorten, "count": count, "number": number, "roughly": roughly, "clock": clockHTML,
-	"badge": badgeHTML, "segment": url.PathEscape, "asset": assetPath,
+	"badge": badgeHTML, "segment": url.PathEscape, "asset": assetPath, "budget": viewBudget, "work": describeWork,
 }
 
 // pages holds each page that has been shown. Most commands show none, and so parse none.
@@ -50,8 +51,9 @@ type frame struct {
 	Notice  *notice
 	Now     time.Time
 	Observe bool
-	Live    bool  // the script may ask for this page again
-	Seen    int64 // the ledger's size
+	Waiting int    // how many reviews do
+	Again   string // where the script may ask for this page again, if it may
+	Seen    int64  // the ledger's size
 	url     *url.URL
 }
 
@@ -121,7 +123,11 @@ func (v *visit) renderStatus(status int, name string, data any) error {
 	f := frame{Data: data, Now: v.Now(), url: v.in.URL}
 	if v.op != nil {
 		f.Who, f.CSRF, f.Notice, f.Observe = v.who, v.seal(sealForm, ""), v.takeNotice(), v.Observe
-		f.Live, f.Seen = v.in.Method == http.MethodGet && status == http.StatusOK, v.size
+		if v.in.Method == http.MethodGet && status == http.StatusOK {
+			f.Again, f.Seen = cmp.Or(v.again, v.in.URL.RequestURI()), v.size
+		}
+		open, _ := v.op.Workload(v.ctx, "") // the page is worth more than this count, above all if it has a new token
+		f.Waiting = open.Pending
 	}
 	var page bytes.Buffer
 	if err := t.Execute(&page, f); err != nil {

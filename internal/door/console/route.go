@@ -21,6 +21,8 @@ type visit struct {
 	w   http.ResponseWriter
 	in  *http.Request
 	ctx context.Context
+	// again is the address at which the script asks for the page again, if not its own.
+	again string
 
 	// These are zero on a public route.
 	token string

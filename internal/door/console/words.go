@@ -18,6 +18,9 @@ func shorten(width int, value any) string {
 
 // number groups the digits of an integer, or of a decimal in a string.
 func number(value any) string {
+	if n, ok := value.(*int64); ok && n != nil {
+		value = *n
+	}
 	text := fmt.Sprint(value)
 	digits, rest := cutAt(text, func(r rune) bool { return r < '0' || r > '9' })
 	for len(digits) > 3 {

@@ -16,6 +16,15 @@ addEventListener("click", event => {
   if (event.detail > 0 && event.target.closest("[data-settling]")) event.preventDefault(); // a key's click has no detail
 }, true);
 
+function unsettle(button) {
+  button.dataset.settling = "";
+  clearTimeout(settling.get(button));
+  settling.set(button, setTimeout(() => delete button.dataset.settling, settle));
+}
+
+// The second half of a double click on a link must not land on one of these.
+document.querySelectorAll("button[data-careful]").forEach(unsettle);
+
 const places = () => new Map([...document.querySelectorAll("button")].map(button => {
   const { x, y } = button.getBoundingClientRect();
   return [button, `${Math.round(x)} ${Math.round(y)}`];
@@ -67,10 +76,7 @@ function redraw(page) {
     if (fresh) update(region, fresh);
   }
   for (const [button, place] of places()) {
-    if (before.get(button) === place) continue;
-    button.dataset.settling = "";
-    clearTimeout(settling.get(button));
-    settling.set(button, setTimeout(() => delete button.dataset.settling, settle));
+    if (before.get(button) !== place) unsettle(button);
   }
   document.title = page.title;
   document.body.dataset.seen = page.body.dataset.seen;
@@ -85,7 +91,7 @@ async function follow() {
     asking = new AbortController();
     try {
       const headers = { "Proviso-Seen": fresh ? document.body.dataset.seen : "none" };
-      const answer = await fetch(location.href, { headers, signal: asking.signal });
+      const answer = await fetch(document.body.dataset.again, { headers, signal: asking.signal });
       if (answer.status === 401) break;
       if (!answer.ok) throw new Error(answer.statusText);
       const page = new DOMParser().parseFromString(await answer.text(), "text/html");

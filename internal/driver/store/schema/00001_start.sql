@@ -53,7 +53,7 @@ CREATE TABLE mandates (
     frozen     BOOLEAN NOT NULL DEFAULT FALSE,
     queued     INTEGER NOT NULL DEFAULT 0      -- on a root: its tree's open proposals
 ) WITHOUT ROWID;
-CREATE INDEX mandates_by_parent ON mandates (parent);
+CREATE INDEX mandates_by_parent ON mandates (parent, entry);
 CREATE INDEX mandates_uncleared ON mandates (cut) WHERE cut IS NOT NULL AND NOT cleared;
 
 CREATE TABLE frozen_servers (

@@ -1,0 +1,188 @@
+package console
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/proviso-gate/proviso/client"
+	"github.com/proviso-gate/proviso/internal/core/ledger"
+	"github.com/proviso-gate/proviso/internal/core/mandate"
+	"github.com/proviso-gate/proviso/internal/core/report"
+)
+
+func (c *console) incidentRoutes() {
+	c.page("/mandates/{id}/stop", confirmStop)
+	c.form("/mandates/{id}/stop", stop)
+	c.page("/mandates/{id}/incident", showIncident)
+	c.form("/mandates/{id}/incident/{action}/resolve", resolve)
+	c.form("/mandates/{id}/incident/{action}/owner", nameOwner)
+	c.page("/mandates/{id}/evidence", downloadEvidence)
+}
+
+func incidentPath(id string) string { return mandatePath(id) + "/incident" }
+
+func confirmStop(v *visit) error {
+	if err := v.need(mandate.Admin); err != nil {
+		return err
+	}
+	s, err := v.subject()
+	if err != nil {
+		return err
+	}
+	return v.render("stop", s)
+}
+
+// stopWait lets quick outcomes into the first report. The incident's page follows the rest.
+const stopWait = 2 * time.Second
+
+// stop also makes each fresh report, since a stop that is repeated continues its incident.
+func stop(v *visit) error {
+	how := client.StopRequest{WaitSeconds: stopWait.Seconds(), Note: v.field("note"), Owner: v.field("owner")}
+	if day := v.field("next_review"); day != "" {
+		var err error
+		if how.NextReview, err = time.Parse(time.DateOnly, day); err != nil {
+			return problem(http.StatusBadRequest, "Nothing was done: give the next review as a date, such as 2027-01-31.")
+		}
+	}
+	// A phone that loses its signal must not leave a stop half done.
+	if _, err := v.op.Stop(context.WithoutCancel(v.ctx), v.id(), how); err != nil {
+		return err
+	}
+	return v.redirect(incidentPath(v.id()))
+}
+
+// incident is a stop's latest report, and what has happened since.
+type incident struct {
+	subject
+	Report   *report.Report // nil if the mandate was revoked without one
+	Items    []incidentItem
+	Next     string
+	Outdated bool
+	// Without a report there are only these.
+	Actions []client.Action
+}
+
+// Running counts the actions whose end is still to come.
+func (i incident) Running() int { return i.Open.Started + i.Open.Accepted }
+
+type incidentItem struct {
+	*report.Item
+	Changed bool // since the report
+}
+
+// Resolvable reports whether the API takes a person's word for its outcome.
+func (it incidentItem) Resolvable() bool {
+	return it.State == client.StateUncertain || it.State == client.StateAccepted
+}
+
+// Ownable reports whether it had an effect, or may have had one.
+func (it incidentItem) Ownable() bool { return it.State == client.StateApplied || it.State.InDoubt() }
+
+func showIncident(v *visit) (err error) {
+	var page incident
+	if page.subject, err = v.subject(); err != nil {
+		return err
+	}
+	switch {
+	case page.Cut == nil:
+		return v.redirect(mandatePath(page.ID))
+	case page.Mandate.Report == 0:
+		page.Actions, page.Next, err = v.openActions(page.ID, v.query("after"))
+	default:
+		if page.Report, err = v.report(page.ID, page.Mandate.Report); err == nil {
+			err = v.followItems(&page)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return v.render("incident", page)
+}
+
+// followItems brings one page of the report's items up to date. They keep the
+// report's order, so none moves as it settles.
+func (v *visit) followItems(page *incident) error {
+	r := page.Report
+	all := slices.Concat(r.Groups()...)
+	from, _ := strconv.Atoi(v.query("after"))
+	from = max(0, min(from, len(all)))
+	shown := all[from:min(from+2*pageSize, len(all))]
+	if end := from + len(shown); end < len(all) {
+		page.Next = strconv.Itoa(end)
+	}
+	w := page.Open
+	page.Outdated = w.Queued+w.Pending+w.Approved+w.Started+w.Accepted+w.Uncertain < r.Counts[report.Pending]+r.Counts[report.Unknown]
+	for _, it := range shown {
+		now := incidentItem{Item: new(*it)}
+		now.FollowUps = slices.Clip(now.FollowUps) // the report is shared
+		for entry, err := range v.op.Entries(v.ctx, client.EntryFilter{Action: string(it.Action), From: r.Entry + 1}) {
+			if err != nil {
+				return err
+			}
+			e, note, err := v.readEntry(entry)
+			if err != nil {
+				return err
+			}
+			*now.Item = r.Advance(*now.Item, &e, note)
+		}
+		now.Changed = now.Detail() != it.Detail()
+		page.Items, page.Outdated = append(page.Items, now), page.Outdated || now.Changed
+	}
+	return nil
+}
+
+// readEntry also fetches the note of one that a person made.
+func (v *visit) readEntry(entry client.Entry) (e ledger.Entry, note string, err error) {
+	if e, err = ledger.Decode(entry.Fields); err == nil && e.By != "" && e.Digests[ledger.Note] != "" {
+		entry, err = v.op.Entry(v.ctx, entry.Index)
+	}
+	return e, entry.Payloads[string(ledger.Note)], err
+}
+
+// backToIncident is the page of items that a form was on.
+func (v *visit) backToIncident() string {
+	if after := v.field("after"); after != "" {
+		return incidentPath(v.id()) + "?after=" + url.QueryEscape(after)
+	}
+	return incidentPath(v.id())
+}
+
+func resolve(v *visit) error {
+	_, err := v.op.Resolve(v.ctx, v.in.PathValue("action"), client.Resolution{Outcome: v.field("outcome"), Note: v.field("note")})
+	return v.finish(v.backToIncident(), err, "Your statement is in the ledger.")
+}
+
+func nameOwner(v *visit) error {
+	_, err := v.op.FollowUp(v.ctx, v.in.PathValue("action"), client.FollowUp{Owner: v.field("owner"), Reversal: v.field("reversal"), Note: v.field("note")})
+	return v.finish(v.backToIncident(), err, "The owner is in the ledger.")
+}
+
+func downloadEvidence(v *visit) error {
+	m, err := v.op.Mandate(v.ctx, v.id())
+	if err != nil {
+		return err
+	}
+	entry := m.Report
+	if given := v.query("entry"); given != "" {
+		if entry, err = strconv.ParseInt(given, 10, 64); err != nil {
+			return problem(http.StatusBadRequest, "A report is named by the number of its entry.")
+		}
+	}
+	archive, err := v.op.Evidence(v.ctx, m.ID, entry)
+	if err != nil {
+		return err
+	}
+	defer archive.Close()
+	v.w.Header().Set("Content-Type", "application/zip")
+	v.w.Header().Set("Content-Disposition", fmt.Sprintf(`attachment; filename="stop-%s-%d.zip"`, m.ID, entry))
+	if _, err := io.Copy(v.w, archive); err != nil {
+		panic(http.ErrAbortHandler) // so that the browser keeps no part as if it were whole
+	}
+	return nil
+}
