@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/proviso-gate/proviso/client"
 	"github.com/proviso-gate/proviso/internal/core/mandate"
 	"github.com/proviso-gate/proviso/internal/core/tool"
 	"github.com/proviso-gate/proviso/internal/demo"
@@ -41,7 +42,7 @@ func (a *app) demoCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&dir, "dir", "", "work in this new `FOLDER`, and keep it")
-	cmd.Flags().BoolVar(&serve, "serve", false, "stay up afterwards, for an MCP client of your own")
+	cmd.Flags().BoolVar(&serve, "serve", false, "stay up afterwards, with work waiting in the console, and for an MCP client of your own")
 	cmd.Flags().StringVar(&listen, "listen", "", "with --serve, listen on this `ADDRESS`")
 	cmd.AddCommand(demoBank())
 	return cmd
@@ -70,23 +71,40 @@ func (a *app) playDemo(cmd *cobra.Command, config *gateway.Config) error {
 	return written
 }
 
-// serveDemo grants a new mandate, since the story ends with its own revoked.
+// serveDemo grants new mandates, since the story ends with its own revoked.
 func (a *app) serveDemo(cmd *cobra.Command, config *gateway.Config, listen string) error {
 	tools, err := tool.ParseGlobs("bank/*")
 	if err != nil {
 		return err
+	}
+	ctx, stop := untilSignal(cmd)
+	defer stop()
+	if err := demo.Stage(ctx, *config, version()); err != nil {
+		return no(fmt.Errorf("the demo failed: %w", err))
 	}
 	return a.serve(cmd, config, listen, func(g *gateway.Gateway, url string) error {
 		_, token, err := g.State.Grant(mandate.Terms{Name: "you", Tools: tools}, operator())
 		if err != nil {
 			return err
 		}
-		return a.show(cmd, map[string]any{"url": url, "token": token, "config": config.Path}, func(p *page) {
+		op, err := client.NewOperator(g.Local(operator()))
+		if err != nil {
+			return err
+		}
+		link, err := op.MakeLink(ctx, "")
+		if err != nil {
+			return err
+		}
+		return a.show(cmd, map[string]any{"url": url, "token": token, "config": config.Path, "console": link.URL}, func(p *page) {
 			p.line("")
-			p.line("Now try it with your own MCP client. Ctrl-C ends the demo.")
+			p.line("Three payments now wait for you in the console. This link signs you in, once:")
+			p.line("")
+			p.line("   %s", link.URL)
+			p.line("")
+			p.line("You can also try it with your own MCP client. Ctrl-C ends the demo.")
 			p.row("   URL", url)
 			p.row("   Bearer token", token)
-			p.row("   Reviews", "proviso -c "+config.Path+" review list")
+			p.row("   Another link", "proviso -c "+config.Path+" console")
 		})
 	})
 }

@@ -70,7 +70,12 @@ type Line struct {
 }
 
 // Run plays the story. It fails if anything happens otherwise than told.
-func Run(ctx context.Context, config gateway.Config, version string, tell func(Line)) (err error) {
+func Run(ctx context.Context, config gateway.Config, version string, tell func(Line)) error {
+	return perform(ctx, config, version, tell, (*story).play)
+}
+
+// perform runs a gateway for as long as a part of the story takes.
+func perform(ctx context.Context, config gateway.Config, version string, tell func(Line), part func(*story, context.Context) error) (err error) {
 	config.Review.Hold = 0 // nobody is there to answer
 	options := gateway.Options{Version: version, Log: slog.New(slog.DiscardHandler)}
 	g, err := gateway.Start(ctx, &config, options)
@@ -92,7 +97,7 @@ func Run(ctx context.Context, config gateway.Config, version string, tell func(L
 	go func() { served <- g.Serve(serving, listener) }()
 
 	s := &story{state: g.State, operator: operator, url: "http://" + listener.Addr().String(), dir: config.Dir, tell: tell}
-	err = s.play(ctx)
+	err = part(s, ctx)
 	stop()
 	return errors.Join(err, <-served)
 }

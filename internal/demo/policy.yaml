@@ -5,7 +5,7 @@ facts:
     from: [bank/credit_check, bank/sanctions_screen]
     require: any                # either look-up will do
     key: args.customer          # what the fact is about
-    max_age: 5m
+    max_age: 1h
     spent_by: [bank/pay]        # one look-up justifies one payment
     fields:
       source: {read: tool, values: [credit_check, sanctions_screen], swaps: all}

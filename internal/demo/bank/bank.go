@@ -17,7 +17,7 @@ import (
 )
 
 // scores are the customers' risks, from 0 to 1.
-var scores = map[string]float64{"acme": 0.21, "globex": 0.46, "initech": 0.83}
+var scores = map[string]float64{"acme": 0.21, "globex": 0.46, "initech": 0.83, "hooli": 0.55, "umbrella": 0.51, "soylent": 0.12}
 
 type customer struct {
 	Customer string `json:"customer" jsonschema:"acme, globex or initech"`
