@@ -1,7 +1,7 @@
 
 // A page that shows a token once. Reloading it leads to the mandate, and grants no second one.
-const once = document.querySelector("[data-once]");
-if (once) history.replaceState(null, "", once.dataset.once);
+const once = document.querySelector("[data-reload]");
+if (once) history.replaceState(null, "", once.dataset.reload);
 
 for (const button of document.querySelectorAll("[data-copy]")) {
   button.hidden = !navigator.clipboard; // which only HTTPS and loopback have
