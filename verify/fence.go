@@ -13,19 +13,19 @@ import (
 	"github.com/proviso-gate/proviso/internal/core/fence"
 )
 
-// Refusal is why a [Fence] turns a request away.
-type Refusal string
+// PermitError is why a [Fence] turns a request away.
+type PermitError string
 
 // The refusals. The gateway takes each but the last to mean that nothing happened.
 const (
-	RefusedInvalid  Refusal = fence.Invalid  // the permit is missing, forged, or for another server or request
-	RefusedEarly    Refusal = fence.Early    // by this server's clock, its time has not come
-	RefusedLate     Refusal = fence.Late     // its time has passed
-	RefusedRevoked  Refusal = fence.Revoked  // it is under a mandate given to [Fence.Revoke]
-	RefusedReplayed Refusal = fence.Replayed // it was accepted before, or may have been
+	ErrPermitInvalid  PermitError = fence.Invalid  // the permit is missing, forged, or for another server or request
+	ErrPermitEarly    PermitError = fence.Early    // by this server's clock, its time has not come
+	ErrPermitLate     PermitError = fence.Late     // its time has passed
+	ErrPermitRevoked  PermitError = fence.Revoked  // it is under a mandate given to [Fence.Revoke]
+	ErrPermitReplayed PermitError = fence.Replayed // it was accepted before, or may have been
 )
 
-func (r Refusal) Error() string { return "the permit is refused as " + string(r) }
+func (r PermitError) Error() string { return "the permit is refused as " + string(r) }
 
 // Permit is what the gateway has signed of a request.
 type Permit struct {
@@ -78,7 +78,7 @@ func NewFence(server string, keys ...string) (*Fence, error) {
 }
 
 // Accept checks a request whose whole body has been read. If its permit is good,
-// it calls record and returns that error; otherwise its error wraps a [Refusal].
+// it calls record and returns that error; otherwise its error wraps a [PermitError].
 //
 // By the time that record returns, a look-up of the request must no longer find
 // nothing. The work itself may come later, and should if it is slow: the check
@@ -87,7 +87,7 @@ func NewFence(server string, keys ...string) (*Fence, error) {
 func (f *Fence) Accept(r *http.Request, body []byte, record func(Permit) error) error {
 	p, err := f.open(r, body)
 	if err != nil {
-		return fmt.Errorf("%w: %w", RefusedInvalid, err)
+		return fmt.Errorf("%w: %w", ErrPermitInvalid, err)
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -95,13 +95,13 @@ func (f *Fence) Accept(r *http.Request, body []byte, record func(Permit) error) 
 	switch _, seen := f.accepted[id]; {
 	// First, since any other refusal says that no copy was accepted.
 	case seen, p.Issued < f.started, p.SendBy < f.reached-remember:
-		return RefusedReplayed
+		return ErrPermitReplayed
 	case slices.ContainsFunc(p.Mandates, func(id string) bool { return f.revoked[id] }):
-		return RefusedRevoked
+		return ErrPermitRevoked
 	case now < p.NotBefore:
-		return RefusedEarly
+		return ErrPermitEarly
 	case now >= p.SendBy:
-		return RefusedLate
+		return ErrPermitLate
 	}
 	f.accepted[id], f.reached = p.SendBy, max(f.reached, p.NotBefore)
 	if len(f.accepted) > f.sweepAt {
@@ -140,15 +140,15 @@ func (f *Fence) Revoke(mandate string) {
 }
 
 // Refuse answers a request for which [Fence.Accept] returned err. An error that
-// is no [Refusal] gets status 500, which leaves the outcome uncertain.
+// is no [PermitError] gets status 500, which leaves the outcome uncertain.
 func Refuse(w http.ResponseWriter, err error) {
-	refusal, refused := errors.AsType[Refusal](err)
+	refusal, refused := errors.AsType[PermitError](err)
 	if !refused {
 		http.Error(w, "the request could not be recorded", http.StatusInternalServerError)
 		return
 	}
 	status := http.StatusForbidden
-	if refusal == RefusedReplayed {
+	if refusal == ErrPermitReplayed {
 		status = http.StatusConflict
 	}
 	w.Header().Set(fence.RefusalHeader, string(refusal))

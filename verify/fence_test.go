@@ -43,11 +43,11 @@ func payment(t testing.TB, permits ...string) *http.Request {
 }
 
 // meets requires a refusal, or with none, that the request is recorded.
-func meets(t *testing.T, what string, f *verify.Fence, r *http.Request, body string, want verify.Refusal) {
+func meets(t *testing.T, what string, f *verify.Fence, r *http.Request, body string, want verify.PermitError) {
 	t.Helper()
 	var recorded bool
 	err := f.Accept(r, []byte(body), func(p verify.Permit) error { recorded = p.Key == "act_0"; return nil })
-	if got, _ := errors.AsType[verify.Refusal](err); got != want || recorded != (want == "") {
+	if got, _ := errors.AsType[verify.PermitError](err); got != want || recorded != (want == "") {
 		t.Errorf("%s: recorded %v with %v, want the refusal %q", what, recorded, err, string(want))
 	}
 }
@@ -64,32 +64,32 @@ func TestFenceTakesOnlyThePermittedRequest(t *testing.T) {
 			"unsigned": payment(t, good[:strings.LastIndex(good, ".")+1]), "another server": payment(t, elsewhere.Sign(fenceKey)),
 			"another method": method, "another target": target,
 		} {
-			meets(t, what, f, r, "40", verify.RefusedInvalid)
+			meets(t, what, f, r, "40", verify.ErrPermitInvalid)
 		}
-		meets(t, "another body", f, payment(t, good), "400", verify.RefusedInvalid)
+		meets(t, "another body", f, payment(t, good), "400", verify.ErrPermitInvalid)
 		meets(t, "good", f, payment(t, good), "40", "")
-		meets(t, "again", f, payment(t, good), "40", verify.RefusedReplayed)
+		meets(t, "again", f, payment(t, good), "40", verify.ErrPermitReplayed)
 	})
 }
 
 func TestFenceSaysLateOrRevokedOnlyOfWhatItNeverAccepted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFence()
-		send := func(what string, p fence.Permit, want verify.Refusal) {
+		send := func(what string, p fence.Permit, want verify.PermitError) {
 			t.Helper()
 			meets(t, what, f, payment(t, p.Sign(fenceKey)), "40", want)
 		}
 		accepted, held, early := freshPermit(), freshPermit(), freshPermit()
 		early.NotBefore = early.Issued + 1
-		send("early", early, verify.RefusedEarly)
+		send("early", early, verify.ErrPermitEarly)
 		send("in time", accepted, "")
 		time.Sleep(5 * time.Second)
-		send("late", held, verify.RefusedLate)
-		send("a late copy", accepted, verify.RefusedReplayed)
+		send("late", held, verify.ErrPermitLate)
+		send("a late copy", accepted, verify.ErrPermitReplayed)
 
 		f.Revoke("man_root")
-		send("under an ancestor's cut", freshPermit(), verify.RefusedRevoked)
-		send("a copy after the cut", accepted, verify.RefusedReplayed)
+		send("under an ancestor's cut", freshPermit(), verify.ErrPermitRevoked)
+		send("a copy after the cut", accepted, verify.ErrPermitReplayed)
 
 		time.Sleep(time.Hour)
 		for range 8 {
@@ -97,12 +97,12 @@ func TestFenceSaysLateOrRevokedOnlyOfWhatItNeverAccepted(t *testing.T) {
 			lookup.Mandates = nil
 			send("a look-up after the cut", lookup, "")
 		}
-		send("a copy that is forgotten", accepted, verify.RefusedReplayed)
+		send("a copy that is forgotten", accepted, verify.ErrPermitReplayed)
 
 		before := freshPermit()
 		time.Sleep(time.Second)
 		f = newFence()
-		send("from before a restart", before, verify.RefusedReplayed)
+		send("from before a restart", before, verify.ErrPermitReplayed)
 	})
 }
 
@@ -118,7 +118,7 @@ func TestFenceStaysClosedWhenItsClockIsSetBack(t *testing.T) {
 		meets(t, "the last look-up", f, payment(t, lookup.Sign(fenceKey)), "40", "")
 	})
 	synctest.Test(t, func(t *testing.T) {
-		meets(t, "the held request", f, payment(t, held.Sign(fenceKey)), "40", verify.RefusedLate)
+		meets(t, "the held request", f, payment(t, held.Sign(fenceKey)), "40", verify.ErrPermitLate)
 	})
 }
 
@@ -143,7 +143,7 @@ func TestNothingOvertakesAStalledRecord(t *testing.T) {
 
 func TestRefuseMarksOnlyRefusals(t *testing.T) {
 	for err, want := range map[error]string{
-		verify.RefusedLate: "403 Forbidden late", verify.RefusedReplayed: "409 Conflict replayed", io.EOF: "500 Internal Server Error ",
+		verify.ErrPermitLate: "403 Forbidden late", verify.ErrPermitReplayed: "409 Conflict replayed", io.EOF: "500 Internal Server Error ",
 	} {
 		w := httptest.NewRecorder()
 		verify.Refuse(w, err)

@@ -15,17 +15,17 @@ type Signer func(digest string) string
 // Fenced reports whether the tool's server wants a signed permit with each call.
 func (t *Tool) Fenced() bool { return t.server.Fenced && t.deliver == nil }
 
-// fenceRefusal is a fence's word that it has accepted no copy of a request.
-type fenceRefusal string
+// fenceError is a fence's word that it has accepted no copy of a request.
+type fenceError string
 
-var fenceRefusals = map[fenceRefusal]string{
+var fenceRefusals = map[fenceError]string{
 	fence.Invalid: "the server must have the key that `proviso key show fence` prints and its name here, and no proxy may change the request",
 	fence.Early:   "the gateway's clock is ahead of the server's",
 	fence.Late:    "the request was held up, or the gateway's clock is behind the server's",
 	fence.Revoked: "the server was told that the mandate is revoked",
 }
 
-func (r fenceRefusal) Error() string {
+func (r fenceError) Error() string {
 	return fmt.Sprintf("its fence refused the permit as %s: %s", string(r), fenceRefusals[r])
 }
 
@@ -44,13 +44,13 @@ func (e *endpoint) sendSigned(ctx context.Context, t trip) (*http.Response, erro
 		return response, err
 	}
 	response.Body.Close()
-	if refusal := fenceRefusal(response.Header.Get(fence.RefusalHeader)); response.StatusCode == http.StatusForbidden && fenceRefusals[refusal] != "" {
+	if refusal := fenceError(response.Header.Get(fence.RefusalHeader)); response.StatusCode == http.StatusForbidden && fenceRefusals[refusal] != "" {
 		return nil, refusal
 	}
 	return nil, errMayHaveAccepted
 }
 
 func isFenceRefusal(err error) bool {
-	_, refused := errors.AsType[fenceRefusal](err)
+	_, refused := errors.AsType[fenceError](err)
 	return refused
 }

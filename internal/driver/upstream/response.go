@@ -46,7 +46,7 @@ func isRefusal(err error) bool {
 
 // isTransient reports whether a refusal says "not now".
 func isTransient(err error) bool {
-	return errors.Is(err, errSessionLost) || errors.Is(err, statusError(http.StatusTooManyRequests)) || errors.Is(err, fenceRefusal(fence.Late))
+	return errors.Is(err, errSessionLost) || errors.Is(err, statusError(http.StatusTooManyRequests)) || errors.Is(err, fenceError(fence.Late))
 }
 
 func isEventStream(response *http.Response) bool {
