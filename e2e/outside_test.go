@@ -14,13 +14,14 @@ import (
 	"github.com/proviso-gate/proviso/internal/core/action"
 	"github.com/proviso-gate/proviso/internal/core/ledger"
 	"github.com/proviso-gate/proviso/internal/core/mandate"
+	"github.com/proviso-gate/proviso/internal/core/report"
 	"github.com/proviso-gate/proviso/internal/gateway"
 )
 
 // withHost adds a server whose tools the agent's own host runs, and one for AuthZEN.
 func withHost(edits ...string) []string {
 	return append(edits,
-		"servers:\n", "servers:\n  host: {door: hook}\n  shop: {door: authzen}\n",
+		"servers:\n", "servers:\n  host: {door: hook}\n  shop: {door: authzen, enforcers: [edge, other], issuer: 'https://id.example'}\n",
 		"facts:\n", `facts:
   tests:
     from: [host/test, shop/test]
@@ -223,5 +224,61 @@ func TestAskingOnLocalStateStartsOnlyWhatAFetchNeeds(t *testing.T) {
 	d.bank.score("credit_check", safe)
 	if n := ask("host/wire", `{"customer":"ann"}`); n != 1 {
 		t.Errorf("%d gateways were started for a fetch", n)
+	}
+}
+
+func TestAStopWaitsForTheReportOfWhatWasJustAllowed(t *testing.T) {
+	s := serveAPI(t, withHost()...)
+	agent := s.host()
+	running := agent.asks("host/ls", `{}`, "")
+	statuses := make(chan string, 1)
+	go func() {
+		report, _ := s.admin.Stop(s.ctx, agent.ID, client.StopRequest{WaitSeconds: patience.Seconds()})
+		statuses <- report.Status
+	}()
+	eventually(t, "the stop has begun", func() bool { return len(s.entries(ledger.Incident)) > 0 })
+	s.ledger() // which takes longer than a stop that does not wait
+	agent.reports(running, "applied", "")
+	if status := receive(t, statuses); status != "stopped" {
+		t.Errorf("the stop is %q", status)
+	}
+}
+
+func TestManyUnreportedActionsAreListedCountedAndResolved(t *testing.T) {
+	const each, askers = 130, 8 // past a page, and past what a report lists
+	s := serveAPI(t, withHost()...)
+	agent, other := s.host(), s.host()
+	child := s.holding(must(agent.Delegate(s.ctx, client.Terms{Name: "child", Tools: []string{"host/*"}})))
+	var asking sync.WaitGroup
+	for range askers {
+		asking.Go(func() {
+			for range each {
+				must(child.Ask(s.ctx, client.OwnCall{Tool: "host/ls"}))
+			}
+		})
+	}
+	asking.Wait()
+	agent.asks("host/rm", `{}`, "review_pending")
+	other.asks("host/ls", `{}`, "")
+	if open := gathered(agent.Actions(s.ctx, client.ActionFilter{})); len(open) != each*askers+1 {
+		t.Errorf("%d actions are listed", len(open))
+	}
+	if cut := must(s.admin.Revoke(s.ctx, agent.ID, client.Remark{})); cut.Unreported != each*askers {
+		t.Errorf("the revocation counts %d", cut.Unreported)
+	}
+	stop := func() (r report.Report) {
+		out, _ := s.command("stop", agent.ID, "--wait", "0s", "--json").Output()
+		check(json.Unmarshal(out, &r))
+		return r
+	}
+	want := report.Performer{Door: action.Hook, Allowed: each * askers, Unknown: each * askers, Unlisted: each*askers - report.MaxUnreported}
+	if r := stop(); r.Status != report.Undecided || r.Counts[report.Unknown] != report.MaxUnreported || r.Unlisted != 0 || r.Performers[0] != want {
+		t.Errorf("the stop is %s, with %v and %+v", r.Status, r.Counts, r.Performers)
+	}
+	if n := must(s.admin.ResolveUnreported(s.ctx, agent.ID, client.Resolution{Outcome: "applied", Note: "they only read"})).Actions; n != each*askers {
+		t.Errorf("%d were resolved", n)
+	}
+	if r, open := stop(), gathered(s.admin.Actions(s.ctx, client.ActionFilter{})); r.Status != report.Stopped || len(open) != 1 {
+		t.Errorf("the stop is %s, and %d actions are open, want only the other mandate's", r.Status, len(open))
 	}
 }

@@ -59,6 +59,7 @@ func (a *app) mandateGrant() *cobra.Command {
 				if m.Token == "" {
 					p.line("")
 					p.line("It has no token. The agent sends `proviso serve` a JWT from that issuer, as the bearer token.")
+					p.line("At a server with that issuer, the cluster or gateway that asks names the subject instead.")
 					return
 				}
 				p.row("Token", m.Token)
@@ -76,7 +77,7 @@ func (a *app) mandateGrant() *cobra.Command {
 	f.StringArrayVar(&flags.labels, "label", nil, "a `KEY=VALUE` that rules can read as mandate.labels; may be repeated")
 	f.StringArrayVar(&flags.budgets, "budget", nil, "a `BUDGET` for it and all below it: "+gateway.BudgetForm+"; may be repeated")
 	f.StringVar(&flags.subject.ID, "subject", "", "give it no token, and let JWTs with this `SUB` from an identity provider hold it")
-	f.StringVar(&flags.subject.Issuer, "issuer", "", "the subject's issuer `URL` (default: the only one in agent_issuers)")
+	f.StringVar(&flags.subject.Issuer, "issuer", "", "the subject's issuer `URL` (default: the only one in the configuration)")
 	f.Uint8Var(&flags.depth, "depth", 0, "allow at most `N` levels of mandates below it; 0 forbids delegation (default: as its parent leaves)")
 	_ = cmd.RegisterFlagCompletionFunc("parent", a.completeMandates())
 	return cmd

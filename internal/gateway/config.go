@@ -13,7 +13,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/proviso-gate/proviso/internal/core/action"
 	"github.com/proviso-gate/proviso/internal/core/notice"
 	"github.com/proviso-gate/proviso/internal/core/reconcile"
 	"github.com/proviso-gate/proviso/internal/core/tool"
@@ -42,13 +41,13 @@ type Config struct {
 	}
 	Exclusions []string // what a stop's report says that it does not cover
 
-	database   *yamlfile.Node         // with its variables unread; nil means SQLite
-	servers    []yamlfile.Entry       // the enabled ones, with their variables unread
-	outside    map[string]action.Door // the enabled ones whose tools someone else runs, which are not among those
-	disabled   []string               // the names of the others
-	idempotent tool.Globs             // of all those
-	operations []tool.Name            // likewise
-	models     []tool.Name            // the chats among the operations
+	database   *yamlfile.Node           // with its variables unread; nil means SQLite
+	servers    []yamlfile.Entry         // the enabled ones, with their variables unread
+	outside    map[string]outsideServer // the enabled ones whose tools someone else runs, which are not among those
+	disabled   []string                 // the names of the others
+	idempotent tool.Globs               // of all those
+	operations []tool.Name              // likewise
+	models     []tool.Name              // the chats among the operations
 	lookups    map[tool.Name]*reconcile.Lookup
 	sources    []yamlfile.Entry
 	scorers    []yamlfile.Entry

@@ -71,6 +71,9 @@ func (c *Config) checkServers(r *configReader, servers *yamlfile.Node) {
 			r.ok(entry.Key.Errorf("%s is the name of one of the gateway's own servers; choose another", entry.Name))
 			continue
 		}
+		if c.readOutside(r, entry) {
+			continue
+		}
 		fields, err := entry.Value.Fields(serverKeys...)
 		if !r.ok(err) {
 			continue
@@ -78,8 +81,6 @@ func (c *Config) checkServers(r *configReader, servers *yamlfile.Node) {
 		var disabled bool
 		if setting(r, &disabled, fields.Get("disabled"), (*yamlfile.Node).Bool); disabled {
 			c.disabled = append(c.disabled, entry.Name)
-		} else if fields.Get("door") != nil {
-			c.readOutside(r, entry, fields)
 		} else {
 			server, _ := c.readServer(dry, entry)
 			c.readLookups(dry, server, fields.Get("settled_by"))

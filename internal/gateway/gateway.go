@@ -133,7 +133,7 @@ func Start(ctx context.Context, config *Config, options Options) (*Gateway, erro
 	servers = append(servers, workflow.Servers(config.executors, state.Store, options.Log)...)
 	g.servers = upstream.Start(servers, options.Version, slog.New(hidingLog{options.Log.Handler(), secrets}))
 	g.broker = broker.New(broker.Config{
-		Store: state.Store, Policy: rules, Observe: config.Observe, Servers: g.servers, Secrets: secrets, Lookups: config.Lookups(), Outside: config.outside,
+		Store: state.Store, Policy: rules, Observe: config.Observe, Servers: g.servers, Secrets: secrets, Lookups: config.Lookups(), Door: config.Door,
 		Hold: config.Review.Hold, Expires: config.Review.Expires, Launch: g.executors.Launch, Scorers: g.scorers(scorers),
 		Log: options.Log, Now: options.Now, After: options.After,
 	})

@@ -49,7 +49,7 @@ func OpenOwn(ctx context.Context, config *Config, options Options, token mandate
 		return o.started.broker, nil
 	})
 	o.Broker = broker.NewBrief(broker.Config{
-		Store: o.Store, Policy: rules, Observe: config.Observe, Outside: config.outside, Secrets: secretsOf(config.readableSecrets()),
+		Store: o.Store, Policy: rules, Observe: config.Observe, Door: config.Door, Secrets: secretsOf(config.readableSecrets()),
 		Hold: config.Review.Hold, Expires: config.Review.Expires, Log: options.Log, Now: o.state.now, After: options.After,
 	}, full)
 	return o, nil

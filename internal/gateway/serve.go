@@ -33,6 +33,7 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 	routes.Handle("GET /{$}", http.RedirectHandler("/console/", http.StatusSeeOther))
 	g.discoveryRoutes(routes)
 	g.post.signals.Register(routes)
+	g.enforcerRoutes(routes)
 	routes.HandleFunc("GET /healthz", health)
 	routes.Handle("GET /readyz", ready)
 

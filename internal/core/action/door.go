@@ -11,6 +11,6 @@ const (
 	Admission Door = "admission" // a Kubernetes API server does
 )
 
-// Trusted reports whether the door's caller is someone other than the agent, so
-// that its word that nothing was done may give back what the action took.
-func (d Door) Trusted() bool { return d == AuthZEN || d == Admission }
+// Trusted reports whether its caller's word that nothing was sent gives back what
+// the action took. A hook is the agent's own, and an API server never says so.
+func (d Door) Trusted() bool { return d == AuthZEN }

@@ -14,6 +14,7 @@ const (
 	ReviewRejected    Code = "review_rejected"
 	ReviewExpired     Code = "review_expired"
 	ReviewQuota       Code = "review_quota_exhausted"
+	NoMandate         Code = "no_mandate"
 	MandateRevoked    Code = "mandate_revoked"
 	MandateExpired    Code = "mandate_expired"
 	Frozen            Code = "frozen"

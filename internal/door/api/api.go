@@ -32,7 +32,7 @@ type Config struct {
 	Servers    []string    // the names in the configuration
 	Operations []tool.Name // of the HTTP APIs among them
 	Models     []tool.Name // the chats among those
-	Issuers    []string    // of agents' JWTs
+	Issuers    []string    // of mandates' subjects
 	Observe    bool        // the configuration's mode
 	Version    string      // the gateway's
 	URL        string      // the gateway's, for links

@@ -51,7 +51,7 @@ func (s *server) subject(asked client.Subject) (who mandate.Subject, err error) 
 	case who.Issuer == "":
 		return who, invalid(fmt.Sprintf("name the subject's issuer, which is one of %q", s.Issuers))
 	case !slices.Contains(s.Issuers, who.Issuer):
-		return who, invalid(fmt.Sprintf("the issuer %.200q is not among agent_issuers; %s", who.Issuer, yamlfile.Suggest(who.Issuer, s.Issuers)))
+		return who, invalid(fmt.Sprintf("the issuer %.200q is not among agent_issuers, nor a server's; %s", who.Issuer, yamlfile.Suggest(who.Issuer, s.Issuers)))
 	}
 	if err := who.Check(); err != nil {
 		return who, invalid(err.Error())

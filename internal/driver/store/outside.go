@@ -61,8 +61,8 @@ func (c *commit) rehearse(chain mandate.Chain, passes bool) Ruling {
 func (c *commit) release(r *row) {
 	r.state, r.process, r.call, r.doubts = action.Unresolved, "", nil, 1
 	r.set(outside|sent, true)
-	c.tx.exec(`INSERT INTO outside (action, mandate, intent, door, asker, ref, in_doubt) VALUES ($1, $2, $3, $4, $5, $6, TRUE)`,
-		string(r.id), string(r.mandate), r.intent, string(c.Outside.Door), c.Outside.By, c.Outside.digest(c.Outside.Ref))
+	c.tx.exec(`INSERT INTO outside (action, mandate, intent, allowed, door, asker, ref, in_doubt) VALUES ($1, $2, $3, $4, $5, $6, $7, TRUE)`,
+		string(r.id), string(r.mandate), r.intent, int64(r.intentAt), string(c.Outside.Door), c.Outside.By, c.Outside.digest(c.Outside.Ref))
 }
 
 // closeOutside takes an action out of doubt, once its outcome is known.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -83,6 +84,20 @@ func (s *Store) Withhold(permit *Permit, why string) error {
 			t.record(r, ledger.Entry{Kind: ledger.Outcome, Outcome: action.NotSent}, note)
 		}
 	})
+}
+
+// reportWithin is how long after an action was allowed its report is worth waiting for.
+const reportWithin = time.Minute
+
+// ExpectsReport reports whether an action of a mandate's subtree has only just
+// been allowed, and its asker has yet to say what became of it.
+func (s *Store) ExpectsReport(ctx context.Context, id mandate.ID) (expects bool, err error) {
+	err = s.read(ctx, func(q *session) error {
+		q.row(subtree+`SELECT TRUE FROM outside WHERE in_doubt AND mandate IN (SELECT id FROM subtree) AND allowed > $2 AND asker <> '' LIMIT 1`,
+			args{string(id), int64(at(s.now().Add(-reportWithin)))}, &expects)
+		return nil
+	})
+	return expects, err
 }
 
 // outsideInDoubt returns, in order, up to limit such actions of a mandate's

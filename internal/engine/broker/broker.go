@@ -48,7 +48,7 @@ type Config struct {
 	Policy  *policy.Policy // the first one
 	Observe bool           // record verdicts, but let the calls through
 	Servers *upstream.Servers
-	Outside map[string]action.Door                                            // the servers whose tools someone else runs
+	Door    func(server string) action.Door                                   // of one whose tools someone else runs
 	Lookups map[tool.Name]*reconcile.Lookup                                   // by the tool that they settle
 	Hold    time.Duration                                                     // how long a call waits for a reviewer; zero means not at all
 	Expires time.Duration                                                     // how long a request, and the answer to it, lasts

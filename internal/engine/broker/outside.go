@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -63,10 +64,11 @@ func (b *Broker) Allow(ctx context.Context, c OutsideCall) (Permission, error) {
 				continue
 			}
 		}
-		if reply.Refusal != nil {
-			return Permission{Action: reply.Refusal.Action, Refusal: reply.Refusal}, nil
+		if p.released == "" {
+			refusal := cmp.Or(reply.Refusal, Refuse(p.Action, action.Withdrawn, ""))
+			return Permission{Action: refusal.Action, Refusal: refusal}, nil
 		}
-		return Permission{Action: p.released, Allowed: p.released != ""}, nil
+		return Permission{Action: p.released, Allowed: true}, nil
 	}
 }
 
@@ -89,7 +91,7 @@ func (b *Broker) admitOutside(p *proposal, c OutsideCall) (err error) {
 	p.Outside = &store.Outside{Asker: c.Asker, Ref: c.Ref, DryRun: c.DryRun}
 	// Or an asker could stand in for a server that the gateway calls itself, or for
 	// another door's, and forge its look-ups.
-	if door, ok := b.config.Outside[c.Tool.Server()]; !ok || door != c.Door {
+	if c.Door == "" || b.config.Door(c.Tool.Server()) != c.Door {
 		p.detail = fmt.Sprintf("The gateway's configuration has no server %.80q with door: %s.", c.Tool.Server(), c.Door)
 		p.deny(action.Denied, fmt.Sprintf("%.200q is not a tool of a server with door: %s", c.Tool, c.Door))
 		return nil

@@ -24,6 +24,7 @@ var refusals = map[action.Code]struct {
 	action.ReviewRejected:    {action.Deny, "A reviewer rejected this call, and nothing was sent. Do not repeat it or seek the same effect by other means: tell the user."},
 	action.ReviewExpired:     {action.Review, "Nobody answered the request to review this call in time, and nothing was sent. That is not a rejection: make the same call again to ask anew."},
 	action.ReviewQuota:       {action.Deny, "This call needs a person's approval, but your mandate has asked for as many as its budget allows, so nobody was asked and nothing was sent. Do not seek the same effect by other means: tell the user."},
+	action.NoMandate:         {action.Deny, "Proviso has no mandate for you, and nothing was sent. Stop this work and ask the user for one."},
 	action.MandateRevoked:    {action.Deny, "Your mandate has been revoked, and nothing was sent. Stop this work and tell the user."},
 	action.MandateExpired:    {action.Deny, "Your mandate has expired, and nothing was sent. Stop this work and ask the user for a new one."},
 	action.Frozen:            {action.Deny, "An operator has paused this work, and nothing was sent. Tell the user, and make the call again only once it is resumed."},
@@ -49,10 +50,11 @@ func (p *proposal) refuse(id action.ID, code action.Code) Reply {
 func Refuse(id action.ID, code action.Code, detail string) *action.Refusal {
 	r := refusals[code]
 	message := strings.TrimSpace(r.message + " " + detail)
-	return &action.Refusal{
-		Action: id, Verdict: r.verdict, Code: code,
-		Message: fmt.Sprintf("%s (%s, action %s)", message, code, id),
+	about := string(code)
+	if id != "" {
+		about += ", action " + string(id)
 	}
+	return &action.Refusal{Action: id, Verdict: r.verdict, Code: code, Message: fmt.Sprintf("%s (%s)", message, about)}
 }
 
 // replyWith turns an answer into what the agent sees.

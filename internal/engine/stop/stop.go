@@ -95,6 +95,9 @@ func (r *run) windDown(ctx context.Context, request store.StopRequest, wait time
 	if err := r.awaitReceivers(ctx, wait); err != nil {
 		return nil, err
 	}
+	if err := r.awaitReports(ctx, wait); err != nil {
+		return nil, err
+	}
 	r.Waited = r.now() - r.Quiesced
 	if err := r.scan(ctx); err != nil {
 		return nil, err
