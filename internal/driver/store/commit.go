@@ -91,21 +91,28 @@ func (s *Store) Commit(p *Proposal) (Ruling, error) {
 	}
 	c := commit{Proposal: p, args: seal(ledger.Args, p.Args), meta: seal(ledger.Meta, p.Meta), grounds: seal(ledger.Grounds, grounds)}
 	var ruling Ruling
-	err = s.write(func(t *tx) error {
-		if p.Withdrawn() {
-			return ErrWithdrawn
+	c.arrived = time.Now()
+	for tries := 0; ; tries++ {
+		c := c
+		err = s.write(func(t *tx) error {
+			if p.Withdrawn() {
+				return ErrWithdrawn
+			}
+			if err := t.checkClock(); err != nil {
+				return err
+			}
+			c.tx = t
+			ruling = c.rule()
+			return nil
+		})
+		if err != nil {
+			return Ruling{}, err
 		}
-		if err := t.checkClock(); err != nil {
-			return err
+		if !c.tooSoon {
+			return ruling, nil
 		}
-		c.tx = t
-		ruling = c.rule()
-		return nil
-	})
-	if err != nil {
-		return Ruling{}, err
+		time.Sleep(backOff(tries, 20*time.Millisecond, 250*time.Millisecond))
 	}
-	return ruling, nil
 }
 
 // commit is one proposal inside the transaction.
@@ -114,6 +121,8 @@ type commit struct {
 	tx            *tx
 	args, grounds payload
 	meta          payload
+	arrived       time.Time
+	tooSoon       bool // to tell it from a retry, so it has no ruling yet
 
 	own *row      // the action that it continues: its place in the queue, or the request that it joins
 	key action.ID // the idempotency key of the call that it retries

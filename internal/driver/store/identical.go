@@ -21,6 +21,9 @@ func (c *commit) identical() (ruling Ruling, settled bool) {
 		if c.tx.refresh(r); r.call == nil {
 			continue
 		}
+		if c.tooSoon = c.mayRetryLost(r); c.tooSoon {
+			return Ruling{}, true
+		}
 		switch unheard := r.unheard(); {
 		case r.isRun() && r.proposal == 0 && !c.Queued && r.mandate == c.Mandate.ID:
 			return Ruling{Action: r.id, Wait: true}, true
@@ -42,4 +45,11 @@ func (c *commit) identical() (ruling Ruling, settled bool) {
 		}
 	}
 	return Ruling{}, false
+}
+
+// mayRetryLost reports whether the call could be the retry of one whose node has just
+// died, unnoticed so far. That is clear once the node is heard again, or is silent.
+func (c *commit) mayRetryLost(r *row) bool {
+	direct := !c.Queued && r.proposal == 0 && r.request == 0
+	return direct && !c.Idempotent && r.state == action.Started && !c.tx.heardSince(r.process, c.arrived)
 }

@@ -29,19 +29,20 @@ func TestNodes(t *testing.T) {
 	var all sync.WaitGroup // most of them only wait, so all run at once
 	defer all.Wait()
 	for name, test := range map[string]func(*testing.T){
-		"a node that freezes with the lock loses it":      frozenWithTheLock,
-		"a node that is cut off fails, and recovers":      cutOff,
-		"an unknown commit gives no permit":               unknownCommit,
-		"a node outlasts a crash of the database":         databaseCrashes,
-		"a standby is refused":                            standbyIsRefused,
-		"the server's defaults weaken nothing":            weakDefaults,
-		"only one node makes the key":                     oneKey,
-		"a wrong clock starts nothing":                    wrongClock,
-		"a node whose schema is overtaken stops":          overtakenSchema,
-		"a silent node's attempt is not over":             silentIsNotGone,
-		"a retry does not hide a silent node's attempt":   strayOutlivesARetry,
-		"what a woken node did not send is queued again":  wokenTooLate,
-		"letters are sealed, and reach only their reader": letters,
+		"a node that freezes with the lock loses it":       frozenWithTheLock,
+		"a node that is cut off fails, and recovers":       cutOff,
+		"an unknown commit gives no permit":                unknownCommit,
+		"a node outlasts a crash of the database":          databaseCrashes,
+		"a standby is refused":                             standbyIsRefused,
+		"the server's defaults weaken nothing":             weakDefaults,
+		"only one node makes the key":                      oneKey,
+		"a wrong clock starts nothing":                     wrongClock,
+		"a node whose schema is overtaken stops":           overtakenSchema,
+		"a silent node's attempt is not over":              silentIsNotGone,
+		"a retry does not hide a silent node's attempt":    strayOutlivesARetry,
+		"what a woken node did not send is queued again":   wokenTooLate,
+		"a quick retry at another node does not pay twice": quickRetry,
+		"letters are sealed, and reach only their reader":  letters,
 	} {
 		all.Go(func() { t.Run(name, test) })
 	}
@@ -325,6 +326,28 @@ func wokenTooLate(t *testing.T) {
 	w.ok(other.Settle(w.try(other, id).Permit, applied, nil))
 	w.want(other, id, action.Done)
 	must(other.Verify(t.Context(), nil))
+}
+
+func quickRetry(t *testing.T) {
+	w := newWorld(t)
+	first, proxy := w.openFar()
+	other := w.open()
+	m := w.grant(other, "")
+	lost := must(first.Commit(propose(m, action.Allow, `{}`))).Action
+	if must(pay(other, m, `{}`)).Permit == nil {
+		t.Error("a call was held back for one that a running node has under way")
+	}
+
+	proxy.Hold()
+	retry, rulings := propose(m, action.Allow, `{}`), make(chan store.Ruling, 1)
+	var tries atomic.Int64
+	retry.Withdrawn = func() bool { return tries.Add(1) < 0 }
+	go func() { rulings <- must(other.Commit(retry)) }()
+	w.until("the retry has had its turn", func() bool { return tries.Load() > 0 })
+	w.silence(first, proxy, other)
+	if ruling := <-rulings; ruling.Code != action.OutcomeUncertain || ruling.Action != lost {
+		t.Errorf("the retry got %+v", ruling)
+	}
 }
 
 func letters(t *testing.T) {

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"time"
 
 	"github.com/proviso-gate/proviso/internal/core/action"
 )
@@ -23,6 +24,7 @@ const (
 // Querier is a pool, or the connection of a transaction.
 type Querier interface {
 	QueryContext(ctx context.Context, query string, params ...any) (*sql.Rows, error)
+	QueryRowContext(ctx context.Context, query string, params ...any) *sql.Row
 }
 
 // presence gives one answer about a process throughout a session.
@@ -53,6 +55,16 @@ func (q *session) roll(only string) (found map[string]Presence) {
 		found, q.err = q.db.Presence(ctx, q.statements.on, only)
 	}
 	return found
+}
+
+// heardSince reports whether a process that is present has shown so since a moment.
+func (q *session) heardSince(process string, moment time.Time) (heard bool) {
+	if q.err == nil {
+		ctx, cancel := q.bounded()
+		defer cancel()
+		heard, q.err = q.db.Heard(ctx, q.statements.on, process, time.Since(moment))
+	}
+	return heard
 }
 
 // gone reports whether no such process is left to send or to hear anything.

@@ -37,6 +37,8 @@ type Database interface {
 	// Presence answers for one process, or if only is empty for all. It may leave
 	// out those that are gone.
 	Presence(ctx context.Context, on Querier, only string) (map[string]Presence, error)
+	// Heard reports whether a process that is present gave a sign of life less than a time ago.
+	Heard(ctx context.Context, on Querier, process string, within time.Duration) (bool, error)
 	// Scrub removes what is left on disk of deleted rows.
 	Scrub(ctx context.Context) error
 	Close() error

@@ -9,7 +9,8 @@ import (
 // answers are those that one transaction has had under the head's lock. Only that
 // transaction can change the tables meanwhile, so an answer holds until it writes
 // to one that the question names. Nothing is kept beyond the transaction. This
-// rests on the schema having no views, triggers or cascades.
+// rests on the schema having no views, triggers or cascades. Heartbeats do change
+// meanwhile, but an answer about those is as good a moment later.
 type answers map[*prepared]map[string]rows
 
 // maxAnswer is the most values in an answer that is kept.

@@ -87,6 +87,13 @@ func (db *Database) Presence(ctx context.Context, on store.Querier, only string)
 	return db.heartbeats(ctx, on, `WHERE process = $1`, only)
 }
 
+// Heard allows for a last heartbeat that was still on its way when its process died.
+func (*Database) Heard(ctx context.Context, on store.Querier, process string, within time.Duration) (heard bool, err error) {
+	err = on.QueryRowContext(ctx, `SELECT EXISTS (SELECT FROM heartbeats WHERE process = $1 AND `+microseconds+` - seen BETWEEN 0 AND $2)`,
+		process, (within - beatEvery/10).Microseconds()).Scan(&heard)
+	return heard, err
+}
+
 func (db *Database) heartbeats(ctx context.Context, on store.Querier, where string, params ...any) (map[string]store.Presence, error) {
 	rows, err := on.QueryContext(ctx, `SELECT process, machine, pid, `+microseconds+` - seen FROM heartbeats `+where, params...)
 	if err != nil {

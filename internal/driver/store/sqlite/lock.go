@@ -97,6 +97,11 @@ func (db *Database) Presence(_ context.Context, _ store.Querier, only string) (m
 	return found, nil
 }
 
+// Heard is always true, since a process is not present a moment longer than it lives.
+func (*Database) Heard(context.Context, store.Querier, string, time.Duration) (bool, error) {
+	return true, nil
+}
+
 // alive reports false only for a process that has certainly gone.
 func (db *Database) alive(process string) bool {
 	probe := flock.New(db.lockPath(presencePrefix+process), flock.SetFlag(os.O_RDONLY))
