@@ -106,6 +106,9 @@ func (s *Store) Commit(p *Proposal) (Ruling, error) {
 			return nil
 		})
 		if err != nil {
+			if ruling.Permit != nil {
+				go s.disown(ruling.Permit, at(c.tx.now))
+			}
 			return Ruling{}, err
 		}
 		if !c.tooSoon {

@@ -29,20 +29,21 @@ func TestNodes(t *testing.T) {
 	var all sync.WaitGroup // most of them only wait, so all run at once
 	defer all.Wait()
 	for name, test := range map[string]func(*testing.T){
-		"a node that freezes with the lock loses it":       frozenWithTheLock,
-		"a node that is cut off fails, and recovers":       cutOff,
-		"an unknown commit gives no permit":                unknownCommit,
-		"a node outlasts a crash of the database":          databaseCrashes,
-		"a standby is refused":                             standbyIsRefused,
-		"the server's defaults weaken nothing":             weakDefaults,
-		"only one node makes the key":                      oneKey,
-		"a wrong clock starts nothing":                     wrongClock,
-		"a node whose schema is overtaken stops":           overtakenSchema,
-		"a silent node's attempt is not over":              silentIsNotGone,
-		"a retry does not hide a silent node's attempt":    strayOutlivesARetry,
-		"what a woken node did not send is queued again":   wokenTooLate,
-		"a quick retry at another node does not pay twice": quickRetry,
-		"letters are sealed, and reach only their reader":  letters,
+		"a node that freezes with the lock loses it":              frozenWithTheLock,
+		"a node that is cut off fails, and recovers":              cutOff,
+		"an unknown commit gives no permit":                       unknownCommit,
+		"a node outlasts a crash of the database":                 databaseCrashes,
+		"a standby is refused":                                    standbyIsRefused,
+		"the server's defaults weaken nothing":                    weakDefaults,
+		"only one node makes the key":                             oneKey,
+		"a wrong clock starts nothing":                            wrongClock,
+		"a node whose schema is overtaken stops":                  overtakenSchema,
+		"a silent node's attempt is not over":                     silentIsNotGone,
+		"a retry does not hide a silent node's attempt":           strayOutlivesARetry,
+		"what a woken node did not send is queued again":          wokenTooLate,
+		"a quick retry at another node does not pay twice":        quickRetry,
+		"everyday work reads no history, whenever it was planned": noHistoryIsRead,
+		"letters are sealed, and reach only their reader":         letters,
 	} {
 		all.Go(func() { t.Run(name, test) })
 	}
@@ -142,10 +143,8 @@ func unknownCommit(t *testing.T) {
 	if ruling, err := s.Commit(p); ruling.Permit != nil || !errors.Is(err, store.ErrUnavailable) {
 		t.Fatalf("got %+v, %v", ruling, err)
 	}
-	w.grant(s, "")
-	if history := must(s.History(t.Context(), p.Action)); len(history) != 1 {
-		t.Errorf("the action has %d entries, want its intent once", len(history))
-	}
+	w.until("its intent has an outcome", func() bool { return len(must(s.History(t.Context(), p.Action))) == 2 })
+	w.want(s, p.Action, action.State(action.NotSent))
 }
 
 func databaseCrashes(t *testing.T) {
@@ -347,6 +346,46 @@ func quickRetry(t *testing.T) {
 	w.silence(first, proxy, other)
 	if ruling := <-rulings; ruling.Code != action.OutcomeUncertain || ruling.Action != lost {
 		t.Errorf("the retry got %+v", ruling)
+	}
+}
+
+func noHistoryIsRead(t *testing.T) {
+	const history = 5000
+	w := newWorld(t)
+	s := w.open()
+	work := func() {
+		m := w.grant(s, "")
+		must(pay(s, m, `{}`))
+		id := w.enqueue(s, m, `{}`, 1)
+		must(s.Due(t.Context(), store.Share{All: true}, 1))
+		must(s.History(t.Context(), id))
+		must(s.Revoke(t.Context(), m.ID, "test", ""))
+		must(s.Present(t.Context()))
+		must(s.Halted())
+		w.ok(s.Sweep(t.Context()))
+	}
+	work()
+	w.exec(`ALTER TABLE actions SET (autovacuum_enabled = off); ANALYZE actions, ledger, mandates, processes`) // while they are small
+	for range 6 {                                                                                              // after five runs, a plan is kept
+		work()
+	}
+	w.exec(fmt.Sprintf(`INSERT INTO actions SELECT 'old' || n, '', '', 'applied', '', NULL, 0, 0, 1, '', 0, 0, 0, 0, 0, NULL, '', 0, 0, '', '', 0, 0, 0 FROM generate_series(1, %d) n;
+		INSERT INTO ledger SELECT -1 - n, 'old' || n, '', '' FROM generate_series(1, %[1]d) n;
+		INSERT INTO mandates (id, token_hash, mandate, entry) SELECT 'old' || n, int8send(n), '', 0 FROM generate_series(1, %[1]d) n;
+		INSERT INTO processes SELECT 'old' || n, '', 0, 0, 0 FROM generate_series(1, %[1]d) n`, history))
+	w.exec(`ANALYZE mandates`) // the walk of a subtree does rest on the server's next look at them
+	work()
+	w.ok(s.Close()) // a session's counts are published as it ends
+	var table string
+	var read, paid int
+	w.until("the counts are in", func() bool {
+		w.ok(w.sql().QueryRowContext(t.Context(), `SELECT n_tup_ins FROM pg_stat_user_tables WHERE relid = 'payloads'::regclass`).Scan(&paid))
+		return paid >= 8*4
+	})
+	w.ok(w.sql().QueryRowContext(t.Context(), `SELECT relname, seq_tup_read + coalesce(idx_tup_fetch, 0) FROM pg_stat_user_tables
+		WHERE schemaname = current_schema() ORDER BY 2 DESC LIMIT 1`).Scan(&table, &read))
+	if read >= history {
+		t.Errorf("%d rows of %s were read", read, table)
 	}
 }
 

@@ -48,6 +48,29 @@ func (s *Store) Settle(permit *Permit, answer action.Answer, observed []fact.Obs
 	return err
 }
 
+// disown records that an attempt was not sent, if its commit went through although
+// it seemed to fail. If it did not, another attempt may have its index by now, but
+// not its time.
+func (s *Store) disown(permit *Permit, committed instant) {
+	answer := action.Answer{Outcome: action.NotSent, Problem: "the gateway could not tell whether its intent was recorded, so it did not send"}
+	payloads := sealAnswer(answer)
+	for ; ; time.Sleep(200 * time.Millisecond) {
+		err := s.write(func(t *tx) error {
+			switch r, err := t.load(permit.Action); {
+			case err != nil || r.intent != permit.Intent || r.intentAt != committed || r.process != s.process:
+			case r.state == action.Started:
+				t.settle(r, answer, payloads...)
+			case t.strayed(permit):
+				t.late(r, permit, answer, payloads)
+			}
+			return nil
+		})
+		if err == nil || errors.Is(err, errClosed) {
+			return
+		}
+	}
+}
+
 func (t *tx) settle(r *row, answer action.Answer, payloads ...payload) {
 	outcome := answer.Outcome
 	if !answer.Listening {

@@ -20,6 +20,8 @@ const (
 	maxTurn  = 250 * time.Millisecond // after which it begins no further operation
 )
 
+var errClosed = errors.New("it is closed")
+
 // An operation checks, then writes. It may refuse with an error only while it
 // has written nothing, and then fails alone. A database error fails its batch.
 type operation func(*tx) error
@@ -76,7 +78,7 @@ func (w *writer) submit(queue *[]*job, run operation) error {
 	w.mu.Lock()
 	if w.stopping {
 		w.mu.Unlock()
-		return unavailable(errors.New("it is closed"))
+		return unavailable(errClosed)
 	}
 	*queue = append(*queue, j)
 	select {
