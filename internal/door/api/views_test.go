@@ -4,22 +4,15 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"testing"
 
 	"github.com/proviso-gate/proviso/client"
 )
 
-func (f *fixture) reader() *client.Operator {
-	server := httptest.NewServer(f.handler)
-	f.t.Cleanup(server.Close)
-	return must(client.NewOperator(client.Config{URL: server.URL, Token: f.tokens["auditor"]}))
-}
-
 func TestPoliciesAndTheirDifferences(t *testing.T) {
 	f := newFixture(t)
-	op := f.reader()
+	op := f.auditor()
 	if _, err := op.Policy(t.Context()); err == nil || !strings.Contains(err.Error(), "no gateway has put a policy in force") {
 		t.Errorf("with none: %v", err)
 	}
