@@ -49,6 +49,10 @@ func NewHandler(config Config) http.Handler {
 	c.grantRoutes()
 	c.freezeRoutes()
 	c.incidentRoutes()
+	c.activityRoutes()
+	c.policyRoutes()
+	c.serverRoutes()
+	c.executorRoutes()
 
 	c.mux.HandleFunc("GET "+root+"/assets/{name}", serveAsset)
 	c.mux.Handle("GET "+root+"/{$}", http.RedirectHandler(root+"/reviews", http.StatusSeeOther))

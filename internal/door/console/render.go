@@ -123,7 +123,7 @@ func (v *visit) renderStatus(status int, name string, data any) error {
 	f := frame{Data: data, Now: v.Now(), url: v.in.URL}
 	if v.op != nil {
 		f.Who, f.CSRF, f.Notice, f.Observe = v.who, v.seal(sealForm, ""), v.takeNotice(), v.Observe
-		if v.in.Method == http.MethodGet && status == http.StatusOK {
+		if v.in.Method == http.MethodGet && status == http.StatusOK && !v.still {
 			f.Again, f.Seen = cmp.Or(v.again, v.in.URL.RequestURI()), v.size
 		}
 		open, _ := v.op.Workload(v.ctx, "") // the page is worth more than this count, above all if it has a new token

@@ -29,6 +29,8 @@ type visit struct {
 	op    *client.Operator
 	who   client.Credential
 	size  int64 // the ledger's, from before the page read anything
+
+	still bool // the page is costly and will not change, so the script need not ask for it again
 }
 
 func (c *console) newVisit(w http.ResponseWriter, in *http.Request) *visit {

@@ -158,6 +158,9 @@ func (f *fold) gather(q *session) {
 
 // count puts an action into the index, or with a sign of -1, takes it out.
 func (f *fold) count(q *session, t *activity.Trail, sign int64) {
+	if t.State == "" { // its entries moved no action, as a dry run's do not
+		return
+	}
 	for _, term := range t.Terms(q.above(t.Mandate)) {
 		key := markKey{term, t.First / blockSize}
 		if f.marks[key] == nil {
