@@ -24,10 +24,12 @@ type served struct {
 	admin   *client.Operator
 }
 
-func serveAPI(t *testing.T, edits ...string) *served {
-	s := &served{deployment: deploy(t, edits...)}
-	ctx, cancel := context.WithTimeout(t.Context(), 3*patience)
-	t.Cleanup(cancel)
+func serveAPI(t *testing.T, edits ...string) *served { return deploy(t, edits...).serveAPI() }
+
+func (d *deployment) serveAPI() *served {
+	s := &served{deployment: d}
+	ctx, cancel := context.WithTimeout(d.t.Context(), 3*patience)
+	d.t.Cleanup(cancel)
 	s.ctx, s.gateway = ctx, s.serve()
 	s.url = strings.TrimSuffix(s.gateway.url, "/mcp")
 	var ada client.Credential

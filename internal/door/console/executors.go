@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 
 	"github.com/proviso-gate/proviso/client"
 	"github.com/proviso-gate/proviso/internal/core/tool"
@@ -25,6 +26,12 @@ const (
 type executorsPage struct {
 	Executors []client.Executor
 	Runs      client.Activity
+}
+
+// ImportName leaves out an import's type.
+func (executorsPage) ImportName(line string) string {
+	name, _, _ := strings.Cut(line, " ")
+	return name
 }
 
 func (v *visit) executors() (err error) {

@@ -21,6 +21,7 @@ type overviewPage struct {
 	Mean     time.Duration
 	Answered int64
 	Tallest  int64
+	Step     time.Duration
 	Columns  []chartColumn
 	Ticks    []string
 	Waits    []waitRow
@@ -55,6 +56,13 @@ type causeTable struct {
 type causeRow struct {
 	client.Cause
 	Link string
+}
+
+// Why explains the category, where that is why it was held.
+func (r causeRow) Why() string {
+	return map[string]string{
+		"fault": "a label may be wrong", "drift": "a number may be off", "joint": "a label and a number together", "unproven": "no proof was found",
+	}[r.Category]
 }
 
 func (v *visit) overview() (err error) {
@@ -95,12 +103,13 @@ func (p *overviewPage) draw() {
 	for _, step := range p.Steps {
 		p.Tallest = max(p.Tallest, allActions(step))
 	}
-	length, layout := p.Steps[1].From.Sub(p.Steps[0].From), "15:04"
+	p.Step = p.Steps[1].From.Sub(p.Steps[0].From)
+	layout := "15:04"
 	if p.Period == "week" {
 		layout = "Mon 15:04"
 	}
 	for i, step := range p.Steps {
-		column := chartColumn{Counts: step, Link: activityLink("since", step.From.Format(fieldTime), "until", step.From.Add(length).Format(fieldTime))}
+		column := chartColumn{Counts: step, Link: activityLink("since", step.From.Format(fieldTime), "until", step.From.Add(p.Step).Format(fieldTime))}
 		top := 100.0
 		for n, actions := range []int64{step.Unattended, step.Observed, step.Reviewed, step.Refused, step.Undecided} {
 			if actions > 0 {
