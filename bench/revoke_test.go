@@ -87,19 +87,26 @@ func deployBank(b *testing.B, moreKeys string) *gateway.Config {
 
 func serveBank(b *testing.B) (*gateway.Config, client.Config) {
 	config := deployBank(b, "")
-	g, err := gateway.Start(b.Context(), config, gateway.Options{Log: slog.New(slog.DiscardHandler)})
+	return config, serve(b, startGateway(b, config, nil))
+}
+
+func startGateway(b *testing.B, config *gateway.Config, now func() time.Time) *gateway.Gateway {
+	g, err := gateway.Start(b.Context(), config, gateway.Options{Log: slog.New(slog.DiscardHandler), Now: now})
 	succeed(b, err)
+	b.Cleanup(func() { succeed(b, g.Close()) })
+	return g
+}
+
+// serve opens a gateway's doors, and returns an admin's way to them.
+func serve(b *testing.B, g *gateway.Gateway) client.Config {
 	listener, err := new(net.ListenConfig).Listen(b.Context(), "tcp", "127.0.0.1:0")
 	succeed(b, err)
 	served := make(chan error)
 	go func() { served <- g.Serve(b.Context(), listener) }()
-	b.Cleanup(func() {
-		succeed(b, <-served)
-		succeed(b, g.Close())
-	})
+	b.Cleanup(func() { succeed(b, <-served) })
 	_, token, err := g.State.AddOperator("admin", mandate.Admin, "benchmark")
 	succeed(b, err)
-	return config, client.Config{URL: "http://" + listener.Addr().String(), Token: string(token)}
+	return client.Config{URL: "http://" + listener.Addr().String(), Token: string(token)}
 }
 
 // crowd is clients that each make one call after another.

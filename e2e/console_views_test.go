@@ -41,15 +41,20 @@ func (p proposer) heldPayment(args string) string {
 	return id
 }
 
+func TestTheViewsWithNothingInThem(t *testing.T) {
+	b := serveAPI(t).visitor("bo", "auditor")
+	for page, words := range map[string]string{"overview": "No actions in the last day", "activity": "No actions yet", "executors": "No executors"} {
+		b.open("/" + page)
+		b.shows(words)
+		b.inspect("empty-" + page)
+	}
+}
+
 func TestActivityIsLiveFilteredAndPaged(t *testing.T) {
 	s := serveAPI(t)
 	b := s.visitor("bo", "auditor")
-	b.open("/overview")
-	b.shows("No actions in the last day")
-	b.inspect("overview-empty")
-	b.press("Activity")
+	b.open("/activity")
 	b.shows("No actions yet")
-	b.inspect("activity-empty")
 
 	parent := s.proposer()
 	child := s.holding(must(parent.Delegate(s.ctx, client.Terms{Name: "refunds", Tools: []string{"bank/*"}})))
@@ -97,10 +102,8 @@ func TestActivityIsLiveFilteredAndPaged(t *testing.T) {
 	b.counts("tbody tr", 1)
 	b.press("bank/pay")
 	b.shows("Queued", "Put to reviewers", "sanctions_screen", "Approved by ada", "Known customer.", "Committed", "Outcome applied", "receipt", "checked")
-	b.inspect("action")
 	b.press("bank/credit_check")
 	b.shows("What it records", `"kind": "intent"`)
-	b.inspect("entry")
 
 	var found []client.ActionSummary
 	check(json.Unmarshal([]byte(s.ok("activity", "--category", "joint", "--since", "1h", "--json")), &found))
@@ -116,6 +119,7 @@ func TestAnActionsProofIsReallyChecked(t *testing.T) {
 	b := s.visitor("bo", "auditor")
 	b.open("/actions/" + id)
 	b.shows("checked", "3 entries and", "private")
+	b.inspect("action")
 	s.write("proof.jsonl", b.fetched("[href$='payloads=true']"))
 	mentions(t, s.ok("verify", "proof.jsonl"), "The proof is valid: 3 entries about "+id)
 	s.write("proof.jsonl", strings.Replace(s.ok("ledger", "export", "--action", id, "--payloads"), "private", "public!", 1))
@@ -128,13 +132,14 @@ func TestAnActionsProofIsReallyChecked(t *testing.T) {
 	behind(`UPDATE ledger SET entry = replace(entry, '"rule":"harmless"', '"rule":"harmful"')`)
 	b.shows("Do not trust this page", "some were rewritten")
 	b.lacks("checked")
-	b.inspect("action-flawed")
 	behind(`UPDATE ledger SET entry = replace(entry, '"rule":"harmful"', '"rule":"harmless"')`)
 
 	must(s.admin.Erase(s.ctx, client.Erasure{Action: id}))
 	b.open("/actions/" + id)
 	b.shows("Its payloads were erased", "by the rule harmless", "checked")
 	b.lacks("private")
+	b.press("entry")
+	b.inspect("entry")
 }
 
 func TestThePolicysPages(t *testing.T) {
@@ -145,7 +150,6 @@ func TestThePolicysPages(t *testing.T) {
 	b.shows("positive-amounts", "args.amount <= 5000")
 	s.edit("<= 5000", "<= 6000")
 	b.shows("args.amount <= 6000")
-	b.inspect("policy")
 	b.press("History")
 	b.counts("tbody tr", 2)
 	b.inspect("policy-history")
@@ -191,7 +195,7 @@ func TestATrippedMonitorIsShownAndReset(t *testing.T) {
 	b.open("/overview")
 	b.press("its monitor has tripped")
 	b.shows("6 proved bad", "m.json")
-	b.inspect("policy-monitor")
+	b.inspect("policy")
 	b.press("Reset")
 	b.shows("starts afresh", "holds")
 	p.do("pay", payment, "applied")

@@ -86,7 +86,7 @@ func (s *Store) foldOnce(ctx context.Context, least int64) (behind int64, err er
 	err = s.read(ctx, func(q *session) error {
 		from, size := q.folded(), int64(0)
 		q.row(`SELECT size FROM head`, nil, &size)
-		if behind = size - from; behind >= least {
+		if behind = max(size-from, 0); behind >= least {
 			f = &fold{from: from, to: min(size, from+foldSize), marks: map[markKey]*marks{}, tallies: map[tallyKey]*activity.Tally{}}
 			f.gather(q)
 		}

@@ -223,6 +223,32 @@ func TestASearchKeepsToItsTimes(t *testing.T) {
 	}
 }
 
+func TestASearchThatFindsNothingIsBounded(t *testing.T) {
+	w := newWorld(t)
+	s := w.open()
+	m := w.grant(s, "")
+	must(pay(s, m, `{}`))
+	must(s.Commit(under("", "", propose(m, action.Deny, `{"n":1}`))))
+	w.counted(s, "day")
+	// As if each of 60 more blocks had two such actions.
+	var copies []string
+	for block := 1; block <= 60; block++ {
+		copies = append(copies, fmt.Sprintf("SELECT %d AS n", block))
+	}
+	blocks := "(" + strings.Join(copies, " UNION ") + ") AS blocks"
+	w.exec(`INSERT INTO activity_marks SELECT term, n, marks FROM activity_marks, ` + blocks)
+	w.exec(`INSERT INTO ledger (idx, entry, hashes) SELECT n * 4096, entry, hashes FROM ledger, ` + blocks + ` WHERE idx = 0`)
+	w.exec(`UPDATE activity_cursor SET folded = 61 * 4096`)
+
+	never := store.Search{Filter: activity.Filter{Verdict: "deny", State: "applied"}, Limit: 9}
+	if found := must(s.Search(t.Context(), never)); found.Next < 30*4096 || found.Reached.IsZero() || len(w.searchAll(s, never)) != 0 {
+		t.Errorf("for two common terms that are never both true: %+v", found)
+	}
+	if found := must(s.Search(t.Context(), store.Search{Filter: activity.Filter{State: "applied", Server: "none"}, Limit: 9})); found.Next != 0 {
+		t.Errorf("for an absent term: %+v", found)
+	}
+}
+
 // An agent that makes a rejected call again and again adds to one action's history.
 func TestALongHistoryIsNotReadAgain(t *testing.T) {
 	w := newWorld(t)
