@@ -51,7 +51,8 @@ var consolePages = [][2]string{
 }
 
 // BenchmarkConsole loads each page from two gateways in turn, whose ledgers differ
-// only in size. The times are medians, and many/few is their ratio.
+// only in size. The times are medians, and many/few is their ratio. The first
+// load is given too, since a stop's report is kept for a while once it is made.
 //
 // Index is what the index of activity costs: the time to fold the large ledger,
 // beside the time that its commits and settlements took in the store alone.
@@ -69,6 +70,7 @@ func BenchmarkConsole(b *testing.B) {
 				small, large = append(small, few.load(b, page[1])), append(large, many.load(b, page[1]))
 			}
 			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(large[0].Seconds()*1000, "many-first-ms")
 			b.ReportMetric(quantile(small, 0.5), "few-ms")
 			b.ReportMetric(quantile(large, 0.5), "many-ms")
 			b.ReportMetric(quantile(large, 0.5)/quantile(small, 0.5), "many/few")

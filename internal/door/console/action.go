@@ -12,9 +12,6 @@ import (
 	"github.com/proviso-gate/proviso/internal/core/tool"
 )
 
-// pathRows is how many entries of an action one page has.
-const pathRows = 25
-
 type actionPage struct {
 	client.Action
 	Under  client.Mandate
@@ -37,17 +34,18 @@ func (v *visit) action() (err error) {
 	if err != nil {
 		return problem(http.StatusBadRequest, "That is no place in the action's history. Go to its first page.")
 	}
+	entries, next, err := firstPage(v.op.Entries(v.ctx, client.EntryFilter{Action: page.ID, From: after + 1}),
+		func(e client.Entry) string { return strconv.FormatInt(e.Index, 10) })
+	if page.Next = next; err != nil {
+		return err
+	}
 	var story story
-	for e, err := range v.op.Entries(v.ctx, client.EntryFilter{Action: page.ID, From: after + 1}) {
-		if err == nil && len(page.Path) == pathRows {
-			page.Next = strconv.FormatInt(page.Path[pathRows-1].Index, 10)
-			break
-		}
-		next, err := v.event(&story, e, err)
+	for _, e := range entries {
+		told, err := v.event(&story, e)
 		if err != nil {
 			return err
 		}
-		page.Path, page.Judged = append(page.Path, next), page.Judged || next.Grounds != nil
+		page.Path, page.Judged = append(page.Path, told), page.Judged || told.Grounds != nil
 	}
 	if page.Proof, err = v.checkInclusion(page.ID, page.Path); err != nil {
 		return err
@@ -58,10 +56,7 @@ func (v *visit) action() (err error) {
 }
 
 // event adds its payloads to an entry of a list. Where they do not match it, it says so.
-func (v *visit) event(s *story, listed client.Entry, err error) (event, error) {
-	if err != nil {
-		return event{}, err
-	}
+func (v *visit) event(s *story, listed client.Entry) (event, error) {
 	whole, err := v.op.Entry(v.ctx, listed.Index)
 	if e, ok := errors.AsType[*client.Error](err); ok && e.Status == http.StatusConflict {
 		damaged, err := s.tell(listed)

@@ -18,10 +18,7 @@ func (c *console) executorRoutes() {
 	c.form("/runs/{id}/replay", (*visit).replay)
 }
 
-const (
-	runRows  = 25
-	stepRows = 100
-)
+const stepRows = 100
 
 type executorsPage struct {
 	Executors []client.Executor
@@ -39,7 +36,7 @@ func (v *visit) executors() (err error) {
 	if page.Executors, _, err = upTo(1000, v.op.Executors(v.ctx)); err != nil {
 		return err
 	}
-	filter := client.ActivityFilter{Server: tool.Executors, After: v.query("after"), Limit: runRows}
+	filter := client.ActivityFilter{Server: tool.Executors, After: v.query("after"), Limit: pageSize}
 	if name := v.query("executor"); name != "" {
 		filter.Server, filter.Tool = "", string(tool.Join(tool.Executors, name))
 	}

@@ -7,14 +7,20 @@ const pageSize = 25
 
 // firstPage returns a page of a list, and the key of its last item if more follow.
 func firstPage[T any](all iter.Seq2[T, error], key func(T) string) (page []T, next string, _ error) {
-	for item, err := range all {
-		if err != nil {
-			return nil, "", err
-		}
-		if len(page) == pageSize {
-			return page, key(page[pageSize-1]), nil
-		}
-		page = append(page, item)
+	page, more, err := upTo(pageSize, all)
+	if more {
+		next = key(page[pageSize-1])
 	}
-	return page, "", nil
+	return page, next, err
+}
+
+// upTo returns the first n items of a list, and whether it has more.
+func upTo[T any](n int, list iter.Seq2[T, error]) (items []T, more bool, _ error) {
+	for item, err := range list {
+		if err != nil || len(items) == n {
+			return items, err == nil, err
+		}
+		items = append(items, item)
+	}
+	return items, false, nil
 }

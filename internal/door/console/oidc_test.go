@@ -36,7 +36,7 @@ type team struct {
 }
 
 func newTeam(t *testing.T) *team {
-	state, stateErr := gateway.OpenState(t.Context(), t.TempDir())
+	state, stateErr := gateway.OpenState(t.Context(), &gateway.Config{State: t.TempDir()})
 	provider, err := mockoidc.Run()
 	if err != nil || stateErr != nil {
 		t.Fatal(err, stateErr)

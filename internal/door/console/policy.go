@@ -2,7 +2,6 @@ package console
 
 import (
 	"cmp"
-	"iter"
 	"net/http"
 	"strconv"
 
@@ -43,17 +42,6 @@ func showPolicy(p client.Policy) policyPage {
 	return page
 }
 
-// upTo returns the first n items of a list, and whether it has more.
-func upTo[T any](n int, list iter.Seq2[T, error]) (items []T, more bool, _ error) {
-	for item, err := range list {
-		if err != nil || len(items) == n {
-			return items, true, err
-		}
-		items = append(items, item)
-	}
-	return items, false, nil
-}
-
 func (v *visit) policy() error {
 	p, err := v.op.Policy(v.ctx)
 	if err != nil {
@@ -73,8 +61,6 @@ func (v *visit) policy() error {
 	return v.render("policy", page)
 }
 
-const policyRows = 50
-
 func (v *visit) policyHistory() error {
 	before, err := strconv.ParseInt(cmp.Or(v.query("after"), "0"), 10, 64)
 	if err != nil {
@@ -84,12 +70,10 @@ func (v *visit) policyHistory() error {
 		Policies []client.Policy
 		Next     string
 	}
-	policies, more, err := upTo(policyRows, v.op.Policies(v.ctx, client.PolicyFilter{Before: before}))
+	page.Policies, page.Next, err = firstPage(v.op.Policies(v.ctx, client.PolicyFilter{Before: before}),
+		func(p client.Policy) string { return strconv.FormatInt(p.Entry, 10) })
 	if err != nil {
 		return err
-	}
-	if page.Policies = policies; more {
-		page.Next = strconv.FormatInt(policies[policyRows-1].Entry, 10)
 	}
 	return v.render("policy_history", page)
 }

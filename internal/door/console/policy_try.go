@@ -36,7 +36,7 @@ func (v *visit) fillTrial(t *trial) error {
 		return err
 	}
 	t.Tool, t.Mandate = a.Tool, a.Mandate
-	history, _, err := upTo(pathRows, v.op.Entries(v.ctx, client.EntryFilter{Action: a.ID}))
+	history, _, err := upTo(pageSize, v.op.Entries(v.ctx, client.EntryFilter{Action: a.ID}))
 	for i := 0; err == nil && i < len(history); i++ {
 		var e client.Entry
 		if e, err = v.op.Entry(v.ctx, history[i].Index); e.Payloads[string(ledger.Args)] != "" {
