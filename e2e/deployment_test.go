@@ -231,7 +231,7 @@ func (d *deployment) serve() *process {
 	return d.listen(d.command("serve"))
 }
 
-var listening = regexp.MustCompile(`http://127\.0\.0\.1:\d+/mcp`)
+var listening = regexp.MustCompile(`https?://127\.0\.0\.1:\d+/mcp`)
 
 func (d *deployment) listen(cmd *exec.Cmd) *process {
 	d.t.Helper()
