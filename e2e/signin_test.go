@@ -83,6 +83,7 @@ func TestAProviderThatIsDownKeepsNobodyElseOut(t *testing.T) {
 	check(provider.Server.Close())
 	s := serveAPI(t, "servers:", fmt.Sprintf("oidc: {issuer: %q, client_id: a, roles: {admin: a}}\nagent_issuers: {issuer: %[1]q}\nservers:", provider.Issuer()))
 	s.gateway.agent(s.grant()).lookUp()
+	s.no("the identity provider "+provider.Issuer()+" cannot be used", "doctor")
 	_, link, _ := strings.Cut(must(s.admin.MakeLink(s.ctx, "")).URL, "#")
 	same(t, "who is signed in", must(client.SignIn(s.ctx, s.gateway.config(link))).Name, "ada")
 }

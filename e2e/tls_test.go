@@ -60,6 +60,7 @@ func TestTLSFollowsItsFiles(t *testing.T) {
 	if out, status := d.run("serve"); status != 2 || !strings.Contains(out, "are not a certificate and its key") {
 		t.Errorf("a gateway that starts now ends with %d: %s", status, out)
 	}
+	d.no("are not a certificate and its key", "doctor")
 	d.write("gateway.key", key)
 	eventually(t, "the new certificate is in use", func() bool { return shakes(second, tls.VersionTLS13) })
 }

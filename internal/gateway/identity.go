@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"context"
 	"crypto/x509"
 	"fmt"
 	"net/http"
@@ -50,6 +51,30 @@ func (p providerSpec) open(options Options) (_ *issuer.Issuer, err error) {
 		}
 	}
 	return issuer.New(issuer.Config{URL: p.issuer, Keys: p.keys, Signals: p.signals, Roots: roots, Log: options.Log, Now: options.Now}), nil
+}
+
+// ProbeIdentity asks each identity provider for its keys, and returns what is wrong.
+func (c *Config) ProbeIdentity(ctx context.Context) (faults []error) {
+	var providers []providerSpec
+	if c.oidc != nil {
+		r := c.withSecrets()
+		if p, _ := c.readOIDC(r); r.err() != nil {
+			faults = append(faults, r.err())
+		} else {
+			providers = append(providers, p)
+		}
+	}
+	for _, a := range c.agentIssuers {
+		providers = append(providers, a.providerSpec)
+	}
+	for _, p := range providers {
+		if opened, err := p.open(Options{}); err != nil {
+			faults = append(faults, err)
+		} else if err := opened.Probe(ctx); err != nil {
+			faults = append(faults, fmt.Errorf("the identity provider %s cannot be used: %w", p.issuer, err))
+		}
+	}
+	return faults
 }
 
 func (g *Gateway) gate() gate.Gate {

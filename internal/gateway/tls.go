@@ -111,16 +111,33 @@ func (p *keyPair) load() error {
 	p.cert, p.key = cert, key
 	p.current.Store(&pair)
 
-	// Only warnings: a gateway that is up can still be told to stop an agent.
-	leaf := pair.Leaf
-	p.log.Info("using a TLS certificate", "expires", leaf.NotAfter)
-	if p.looked.After(leaf.NotAfter) || p.looked.Before(leaf.NotBefore) {
-		p.log.Warn("the TLS certificate is not valid now, so clients will refuse it: renew it", "from", leaf.NotBefore, "until", leaf.NotAfter)
-	}
-	if own, err := url.Parse(p.config.URL()); err == nil && leaf.VerifyHostname(own.Hostname()) != nil {
-		p.log.Warn("the TLS certificate is not for the host in the gateway's links: set public_url to a name that it has", "host", own.Hostname(), "names", leaf.DNSNames)
+	p.log.Info("using a TLS certificate", "expires", pair.Leaf.NotAfter)
+	if err := p.config.checkLeaf(pair.Leaf); err != nil {
+		p.log.Warn(err.Error()) // and no more: a gateway that is up can still be told to stop an agent
 	}
 	return nil
+}
+
+func (c *Config) checkLeaf(leaf *x509.Certificate) error {
+	if now := time.Now(); now.After(leaf.NotAfter) || now.Before(leaf.NotBefore) {
+		return fmt.Errorf("clients will refuse the TLS certificate, which is valid only from %s to %s; renew it", leaf.NotBefore.Format(time.RFC3339), leaf.NotAfter.Format(time.RFC3339))
+	}
+	if own, err := url.Parse(c.URL()); err == nil && leaf.VerifyHostname(own.Hostname()) != nil {
+		return fmt.Errorf("the TLS certificate is not for %s, the host in the gateway's links; set public_url to one of its names %q", own.Hostname(), leaf.DNSNames)
+	}
+	return nil
+}
+
+// CheckTLS says why no gateway would start with the certificate, or no client take it.
+func (c *Config) CheckTLS() error {
+	if c.TLS.Cert == "" {
+		return nil
+	}
+	pair := &keyPair{config: c, log: slog.New(slog.DiscardHandler)}
+	if err := pair.load(); err != nil {
+		return err
+	}
+	return c.checkLeaf(pair.current.Load().Leaf)
 }
 
 // ReadRoots returns the system's authorities, and those in a PEM file.

@@ -39,7 +39,7 @@ func (s *server) agentByJWT(ctx context.Context, w http.ResponseWriter, in *http
 	return nil, expires, newProblem(denial.Status, code, err.Error())
 }
 
-// subject refuses an issuer whose tokens would never be admitted.
+// subject refuses an issuer that no door would ever look up.
 func (s *server) subject(asked client.Subject) (who mandate.Subject, err error) {
 	who = mandate.Subject(asked)
 	if who.Issuer == "" && len(s.Issuers) == 1 {

@@ -32,7 +32,7 @@ type fixture struct {
 }
 
 func newFixture(t testing.TB) *fixture {
-	state, err := gateway.OpenState(t.Context(), t.TempDir())
+	state, err := gateway.OpenState(t.Context(), &gateway.Config{State: t.TempDir()})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -72,6 +72,15 @@ func (b bounded) RoundTrip(out *http.Request) (*http.Response, error) {
 	return in, err
 }
 
+// Probe asks the provider now, and says why it could vouch for nobody.
+func (i *Issuer) Probe(ctx context.Context) error {
+	p, err := i.fetch(ctx)
+	if err == nil && p.keys == nil {
+		return fmt.Errorf("it publishes no signing key that is ECDSA, Ed25519, or RSA of at least %d bits", leastRSA)
+	}
+	return err
+}
+
 func (i *Issuer) fetch(ctx context.Context) (p published, err error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()

@@ -20,7 +20,8 @@ import (
 const (
 	pause    = 10 * time.Second // from one fetch's end to the next one's start
 	freshFor = 5 * time.Minute  // then keys are fetched again, while they still serve
-	keptFor  = time.Hour        // then they do not: the provider may have withdrawn one
+	staleAt  = 10 * time.Minute // then they serve only if a fetch has failed
+	keptFor  = time.Hour        // then not at all: the provider may have withdrawn one
 )
 
 // MaxToken is the limit of a token, in bytes.
@@ -130,7 +131,7 @@ func (i *Issuer) current(ctx context.Context, again bool) (published, error) {
 		i.fetching = make(chan struct{})
 		go i.refresh(context.WithoutCancel(ctx)) // which others may come to wait for
 	}
-	if !again && age < keptFor {
+	if !again && (age < staleAt || age < keptFor && i.failed) {
 		return i.known, nil
 	}
 	if done := i.fetching; done != nil {
@@ -141,7 +142,7 @@ func (i *Issuer) current(ctx context.Context, again bool) (published, error) {
 		}
 		i.mu.Lock()
 	}
-	if i.failed || i.config.Now().Sub(i.known.at) >= keptFor {
+	if again && i.failed || i.config.Now().Sub(i.known.at) >= keptFor {
 		return published{}, ErrUnavailable
 	}
 	return i.known, nil

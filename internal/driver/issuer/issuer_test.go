@@ -101,6 +101,10 @@ func TestAWithdrawnKeyIsDroppedWithoutANewOneBeingSeen(t *testing.T) {
 			t.Fatal("the key still serves")
 		}
 	}
+	token = p.Token(nil)
+	p.Rotate()
+	i.later(10 * time.Minute)
+	i.want("after an idle spell, even the first token", token, "invalid")
 }
 
 func TestWhatAProviderPublishes(t *testing.T) {
