@@ -78,6 +78,13 @@ func TestSignInByOIDC(t *testing.T) {
 	b.shows("Sign in with")
 }
 
+func TestLinksHaveTheHostAsItWasWritten(t *testing.T) {
+	s := serveAPI(t, "listen: 127.0.0.1:0", "listen: localhost:0")
+	if link := must(s.admin.MakeLink(s.ctx, "")).URL; !strings.HasPrefix(link, strings.Replace(s.url, "127.0.0.1", "localhost", 1)+"/console/") {
+		t.Errorf("the link is %s", link)
+	}
+}
+
 func TestAProviderThatIsDownKeepsNobodyElseOut(t *testing.T) {
 	provider := must(mockoidc.Run())
 	check(provider.Server.Close())

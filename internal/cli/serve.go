@@ -45,7 +45,10 @@ func (a *app) serve(cmd *cobra.Command, config *gateway.Config, address string, 
 		return fmt.Errorf("%w; choose another address with --listen, or with `listen` in the configuration", err)
 	}
 	defer func() { _ = listener.Close() }()
-	config.Listen = listener.Addr().String() // with the port that it got
+	// The host stays as it was written, since links, audiences and certificates name it.
+	host, _, _ := net.SplitHostPort(cmp.Or(address, config.Listen))
+	_, port, _ := net.SplitHostPort(listener.Addr().String())
+	config.Listen = net.JoinHostPort(host, port)
 	secured, err := config.Secure(listener, a.log(cmd))
 	if err != nil {
 		return err
