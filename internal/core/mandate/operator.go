@@ -79,4 +79,6 @@ func NewOperatorToken(random [32]byte) Token {
 const operatorPrefix = "proviso_operator_"
 
 // IsOperators reports whether a token has the form of an operator's.
-func (t Token) IsOperators() bool { return strings.HasPrefix(string(t), operatorPrefix) }
+func (t Token) IsOperators() bool {
+	return slices.ContainsFunc([]string{operatorPrefix, sessionPrefix, linkPrefix}, func(p string) bool { return strings.HasPrefix(string(t), p) })
+}

@@ -12,6 +12,8 @@ const (
 	SessionLife = 8 * time.Hour
 )
 
+const sessionPrefix, linkPrefix = "proviso_session_", "proviso_link_"
+
 // Session is an operator's credential that lapses: a person who has signed in.
 type Session struct {
 	ID      string    `json:"id,omitzero"`
@@ -26,10 +28,10 @@ func NewSessionID(random [8]byte) string { return "ses_" + hex.EncodeToString(ra
 
 // NewSessionToken makes a session's token from random bytes.
 func NewSessionToken(random [32]byte) Token {
-	return Token("proviso_session_" + base64.RawURLEncoding.EncodeToString(random[:]))
+	return Token(sessionPrefix + base64.RawURLEncoding.EncodeToString(random[:]))
 }
 
 // NewLinkToken makes the token of a one-time link from random bytes.
 func NewLinkToken(random [32]byte) Token {
-	return Token("proviso_link_" + base64.RawURLEncoding.EncodeToString(random[:]))
+	return Token(linkPrefix + base64.RawURLEncoding.EncodeToString(random[:]))
 }

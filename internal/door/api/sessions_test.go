@@ -55,6 +55,10 @@ func TestALinkGivesOneSessionAndNoMoreThanItsMakerHas(t *testing.T) {
 	_, err = person.MakeLink(ctx, "")
 	wantStatus(t, "a link from a session", err, http.StatusConflict)
 	wantStatus(t, "signing out a lasting token", maker.SignOut(ctx), http.StatusConflict)
+	// Status 200 would say that it is revoked.
+	if status, _ := f.ask("", http.MethodPost, "/v1/oauth/revoke", "token="+session.Token, "Content-Type", "application/x-www-form-urlencoded"); status != http.StatusBadRequest {
+		t.Errorf("revoking a session as a mandate's token got %d", status)
+	}
 	check(person.SignOut(ctx))
 	_, err = person.Session(ctx)
 	wantStatus(t, "after signing out", err, http.StatusUnauthorized)
