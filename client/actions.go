@@ -61,6 +61,7 @@ const (
 	StateExpired     = "expired"     // its time ran out
 	StateCancelled   = "cancelled"   // it was withdrawn, or its mandate was revoked
 	StateTransferred = "transferred" // another mandate took it over
+	StateDryRun      = "dry_run"     // it was only judged
 )
 
 // ActionFilter narrows a list of open actions.

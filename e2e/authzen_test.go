@@ -228,10 +228,18 @@ func TestAnEnforcersWordGivesBackAndADryRunTakesNothing(t *testing.T) {
 	}
 	report(e.decides(toolCall(id, "test", `{}`, `{}`), ""), "applied", `{"failed":0}`)
 	push, rehearsal := toolCall(id, "push", `{}`, `{}`), toolCall(id, "push", `{}`, `{"dry_run":true}`)
-	e.decides(rehearsal, "")
+	if a := must(s.admin.Action(s.ctx, e.decides(rehearsal, ""))); a.State != client.StateDryRun {
+		t.Errorf("a dry run is %+v", a)
+	}
 	e.decides(toolCall(id, "rm", `{}`, `{"dry_run":true}`), "review_needed")
 	if open := gathered(s.admin.Actions(s.ctx, client.ActionFilter{})); len(open) != 0 {
 		t.Fatalf("dry runs left %+v", open)
+	}
+	request := e.decides(toolCall(id, "rm", `{}`, `{}`), "review_pending")
+	s.ok("review", "approve", request)
+	e.decides(toolCall(id, "rm", `{}`, `{"dry_run":true}`), "")
+	if used := e.decides(toolCall(id, "rm", `{}`, `{}`), ""); used != request {
+		t.Errorf("the approval of %s allowed %s", request, used)
 	}
 	first := e.decides(push, "")
 	e.decides(rehearsal, "fact_missing")

@@ -52,6 +52,7 @@ const (
 	Expired     State = "expired"     // its time ran out, which is not a rejection
 	Cancelled   State = "cancelled"   // its mandate was revoked, or it was withdrawn or overtaken
 	Transferred State = "transferred" // another mandate took it over, as a new action
+	Rehearsed   State = "dry_run"     // it was only judged
 
 	Done       = State(Applied)
 	Unfinished = State(Accepted)  // until the server's work is known to have ended

@@ -17,7 +17,7 @@ type Handling uint8
 
 // The ways of handling. They are stored by number.
 const (
-	Undecided  Handling = iota // it is queued, or ended before it was judged
+	Undecided  Handling = iota // it is queued or a dry run, or ended before it was judged
 	Refused                    // it was turned away, and never sent or put to anyone
 	Unattended                 // it was committed, and nobody was asked
 	Observed                   // the same, but only because the rules were not enforced
@@ -66,6 +66,8 @@ func (t *Trail) Add(e *ledger.Entry) {
 		t.First, t.Time, t.Action, t.Mandate, t.Tool = e.Index, e.Time, e.Action, e.Mandate, e.Tool
 		if state == "" && e.Kind == ledger.Refusal {
 			state = action.Refused
+		} else if e.Kind == ledger.DryRun {
+			state = action.Rehearsed
 		}
 	}
 	t.Last = e.Index
@@ -101,6 +103,8 @@ func handling(e *ledger.Entry) Handling {
 		return Reviewed
 	case e.Kind == ledger.Refusal:
 		return Refused
+	case e.Kind == ledger.DryRun:
+		return Undecided
 	case e.Observe && e.Verdict != nil && *e.Verdict != action.Allow:
 		return Observed
 	}

@@ -133,7 +133,7 @@ func (f *Fold) itemGaps() {
 	if n := r.Counts[Pending]; n > 0 {
 		r.gap("pending", "", "%s still under way, and may yet take effect. Run the stop again later.", count(n, "action is", "actions are"))
 	}
-	if n := r.Counts[Unknown]; n > 0 {
+	if n := r.ownUnknown(); n > 0 {
 		r.gap("unknown", "", "%s may or may not have taken effect. Check with the server, then record what you find with `proviso action resolve`.", count(n, "action", "actions"))
 	}
 	if f.run.Unfollowed != "" && r.StillUncertain > 0 {

@@ -79,6 +79,16 @@ func who(door action.Door) string {
 	}
 }
 
+// ownUnknown counts the unknown items that the gateway itself sent.
+func (r *Report) ownUnknown() (n int) {
+	for _, it := range r.Items {
+		if it.Disposition == Unknown && it.Door == "" {
+			n++
+		}
+	}
+	return n
+}
+
 func (r *Report) performerGaps() {
 	for _, p := range r.Performers {
 		if p.Unknown > 0 {
@@ -94,10 +104,10 @@ func (r *Report) sayPerformers(say func(format string, args ...any)) {
 		if p.Unlisted > 0 {
 			unlisted = fmt.Sprintf("; %d of the oldest, unknown or attested, are in no other count", p.Unlisted)
 		}
-		say("At the %s door someone else performs the effects: %s was allowed %s, with %s on its word alone and %d unknown%s.",
-			p.Door, who(p.Door), count(p.Allowed, "action", "actions"), count(p.Reported, "outcome", "outcomes"), p.Unknown, unlisted)
+		say("At the %s door someone else performs the effects: %s was allowed %s. It reported the outcome of %d, which is taken at its word, and %s unknown%s.",
+			p.Door, who(p.Door), count(p.Allowed, "action", "actions"), p.Reported, count(p.Unknown, "is", "are"), unlisted)
 	}
 	if len(r.Performers) > 0 {
-		say("The gateway cannot show that they asked each time, or acted at once.")
+		say("The gateway cannot show that a performer asked each time, or acted at once.")
 	}
 }

@@ -93,7 +93,7 @@ func (v *visit) review(body []byte) {
 	}
 	answer := &response{UID: r.Request.UID}
 	switch p, err := v.ask(v.in.Context(), r.Request); {
-	case errors.Is(err, broker.ErrInvalidOrder):
+	case errors.Is(err, broker.ErrMalformed):
 		answer.Status = &status{http.StatusBadRequest, "Proviso cannot judge this request: " + err.Error()}
 	case err != nil:
 		v.Unavailable(v.w, err)

@@ -66,6 +66,7 @@ var problems = []struct {
 	{store.ErrUnavailable, http.StatusServiceUnavailable, client.CodeStateUnavailable},
 	{context.Canceled, http.StatusServiceUnavailable, client.CodeStateUnavailable},
 	{broker.ErrInvalidOrder, http.StatusBadRequest, client.CodeInvalidRequest},
+	{broker.ErrMalformed, http.StatusBadRequest, client.CodeInvalidRequest},
 	{mandate.ErrUnknown, http.StatusNotFound, client.CodeNotFound},
 	{store.ErrNoAction, http.StatusNotFound, client.CodeNotFound},
 	{store.ErrNoRun, http.StatusNotFound, client.CodeNotFound},

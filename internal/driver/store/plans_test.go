@@ -47,6 +47,13 @@ func TestEverydayWorkScansNoHistory(t *testing.T) {
 		w.later(time.Second)
 	}
 	must(s.Observations(t.Context(), &m, action.Fingerprint{}, subjects))
+	asker, theirs := store.Asker{Door: action.AuthZEN, By: "edge"}, propose(&m, action.Allow, `{}`)
+	theirs.Outside, theirs.Spends = &store.Outside{Asker: asker, Ref: "r"}, subjects
+	must(s.Commit(theirs))
+	must(s.ExpectsReport(t.Context(), m.ID))
+	owed, _, err := s.Owed(t.Context(), asker, "", "r")
+	w.ok(err)
+	w.ok(s.ReportOutcome(asker, owed.ID, applied, nil))
 	o := order(w, &m, `{}`, 1)
 	o.Key = "k"
 	id := must(s.Enqueue(o)).Action

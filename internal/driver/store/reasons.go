@@ -12,8 +12,8 @@ import (
 	"github.com/proviso-gate/proviso/internal/core/ledger"
 )
 
-// Find is [Store.Action], but also finds a call that was refused at once, which
-// only the ledger has.
+// Find is [Store.Action], but also finds a call that was refused at once, or a dry
+// run, which only the ledger has.
 func (s *Store) Find(ctx context.Context, id action.ID) (Action, error) {
 	a, missing := s.Action(ctx, id)
 	if !errors.Is(missing, ErrNoAction) {
@@ -23,10 +23,14 @@ func (s *Store) Find(ctx context.Context, id action.ID) (Action, error) {
 	if err != nil {
 		return a, err
 	}
-	if len(history) == 0 || history[0].Kind != ledger.Refusal {
+	if len(history) == 0 || history[0].Kind != ledger.Refusal && history[0].Kind != ledger.DryRun {
 		return a, missing
 	}
-	return Action{ID: id, Mandate: history[0].Mandate, Tool: history[0].Tool, State: action.Refused, Code: history[0].Code}, nil
+	state := action.Refused
+	if history[0].Kind == ledger.DryRun {
+		state = action.Rehearsed
+	}
+	return Action{ID: id, Mandate: history[0].Mandate, Tool: history[0].Tool, State: state, Code: history[0].Code}, nil
 }
 
 // Why says why an action has no result. The state speaks before the last

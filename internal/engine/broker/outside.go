@@ -20,6 +20,9 @@ import (
 	"github.com/proviso-gate/proviso/internal/driver/store"
 )
 
+// ErrMalformed marks a call or a report that cannot be judged, as opposed to one that is refused.
+var ErrMalformed = errors.New("invalid request")
+
 // OutsideCall is a call whose effect someone else performs, if it is allowed.
 type OutsideCall struct {
 	store.Asker
@@ -43,16 +46,16 @@ type Permission struct {
 }
 
 // Allow takes a call down the path, with its asker in the place of dispatch. An
-// error is an [ErrInvalidOrder]. ctx must end when the asker leaves.
+// error is an [ErrMalformed]. ctx must end when the asker leaves.
 func (b *Broker) Allow(ctx context.Context, c OutsideCall) (Permission, error) {
 	if err := checkOutside(c.Tool, c.Ref); err != nil {
-		return Permission{}, fmt.Errorf("%w: %w", ErrInvalidOrder, err)
+		return Permission{}, fmt.Errorf("%w: %w", ErrMalformed, err)
 	}
 	holdUntil := time.Now().Add(min(c.Hold, b.config.Hold))
 	for {
 		p := b.propose(ctx, Call{Mandate: c.Mandate, Args: c.Args})
 		if err := b.admitOutside(p, c); err != nil {
-			return Permission{}, fmt.Errorf("%w: %w", ErrInvalidOrder, err)
+			return Permission{}, fmt.Errorf("%w: %w", ErrMalformed, err)
 		}
 		reply, waitFor := b.try(ctx, p)
 		if waitFor != "" {

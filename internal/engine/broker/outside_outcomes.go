@@ -29,7 +29,7 @@ type OutsideOutcome struct {
 // Report settles an action that was allowed, in any process, and returns its ID.
 func (b *Broker) Report(ctx context.Context, o OutsideOutcome) (action.ID, error) {
 	if err := o.check(); err != nil {
-		return "", fmt.Errorf("%w: %w", ErrInvalidOrder, err)
+		return "", fmt.Errorf("%w: %w", ErrMalformed, err)
 	}
 	a, args, err := b.config.Store.Owed(ctx, o.Asker, o.Action, o.Ref)
 	if err != nil {
