@@ -43,7 +43,7 @@ The exit status is 1 if there is a problem. Warnings alone leave it 0.`,
 
 func describeHealth(p *page, h *setup.Health) {
 	if len(h.Servers) == 0 {
-		p.line("There are no servers.")
+		p.line("There are no servers to connect to.")
 	} else {
 		p.row("SERVER", "STATUS", "TOOLS")
 	}
