@@ -31,7 +31,7 @@ func (r Ring) Signer(checkpoint []byte) (*ledger.Key, error) {
 		return nil, err
 	}
 	if len(private) == 0 {
-		return nil, fmt.Errorf("the ledger's key is missing from %s: copy that folder from another node, restore it from a backup, or move the state away to start afresh", r)
+		return nil, fmt.Errorf("the ledger's key is missing from %s: copy that folder from another node, or restore it from a backup; without it, only a new ledger can be begun", r)
 	}
 	for path, key := range private {
 		if _, err := key.Open(checkpoint); err == nil || len(checkpoint) == 0 && filepath.Base(path) == "ledger.pem" {

@@ -56,8 +56,8 @@ func (s *Store) disown(permit *Permit, committed instant) {
 	payloads := sealAnswer(answer)
 	for ; ; time.Sleep(200 * time.Millisecond) {
 		err := s.write(func(t *tx) error {
-			switch r, err := t.load(permit.Action); {
-			case err != nil || r.intent != permit.Intent || r.intentAt != committed || r.process != s.process:
+			switch r, _ := t.load(permit.Action); {
+			case r == nil || r.intent != permit.Intent || r.intentAt != committed || r.process != s.process:
 			case r.state == action.Started:
 				t.settle(r, answer, payloads...)
 			case t.strayed(permit):

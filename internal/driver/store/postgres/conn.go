@@ -203,13 +203,13 @@ func (c *conn) failed(ctx context.Context, err error) error {
 	return err
 }
 
-// oneLine is a failure to connect, which has a line for each address and for each
-// way of trying it, most often all alike.
-type oneLine struct{ error }
+// connectError puts on one line a failure to connect, which has one for each
+// address and for each way of trying it, most often all alike.
+type connectError struct{ error }
 
-func (e oneLine) Unwrap() error { return e.error }
+func (e connectError) Unwrap() error { return e.error }
 
-func (e oneLine) Error() string {
+func (e connectError) Error() string {
 	lines := strings.Split(e.error.Error(), "\n\t")
 	if len(lines) == 1 {
 		return lines[0]

@@ -42,7 +42,7 @@ func (s *connector) Connect(ctx context.Context) (driver.Conn, error) {
 	config.OnNotice = c.notice
 	var err error
 	if c.pg, err = pgconn.ConnectConfig(ctx, config); err != nil {
-		return nil, oneLine{err}
+		return nil, connectError{err}
 	}
 	if err := c.script(ctx, planner); err != nil {
 		return nil, errors.Join(err, c.Close())
