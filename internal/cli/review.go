@@ -112,23 +112,25 @@ func describePicture(p *page, gauges []client.Gauge) {
 		for _, b := range g.Branches {
 			var spans []string
 			for _, s := range b.Passes {
-				spans = append(spans, describeSpan(s))
+				spans = append(spans, describeSpan(g, s))
 			}
 			p.row("", fmt.Sprintf("%s: %s", b.Name, cmp.Or(strings.Join(spans, ", and "), "no value nearby was found to pass")))
 		}
 	}
 }
 
-func describeSpan(s client.Span) string {
-	switch {
-	case s.FromLimit && s.ToLimit:
-		return fmt.Sprintf("passes between %.12g and %.12g", s.From, s.To)
-	case s.FromLimit:
-		return fmt.Sprintf("passes down to %.12g", s.From)
-	case s.ToLimit:
-		return fmt.Sprintf("passes up to %.12g", s.To)
+// describeSpan says nothing of what lies beyond the stretch that was examined.
+func describeSpan(g client.Gauge, s client.Span) string {
+	end := func(word string, x float64, isLimit bool, edge *float64, beyond string) string {
+		switch {
+		case isLimit:
+			return fmt.Sprintf(" %s %.12g", word, x)
+		case edge != nil && x == *edge:
+			return ""
+		}
+		return fmt.Sprintf(" %s %.12g or %s", word, x, beyond)
 	}
-	return "passes throughout"
+	return "passes" + cmp.Or(end("from", s.From, s.FromLimit, g.Min, "lower")+end("up to", s.To, s.ToLimit, g.Max, "higher"), " throughout")
 }
 
 // describeGrounds gives the facts' ages as of a time.

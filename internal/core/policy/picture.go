@@ -261,6 +261,7 @@ func (w *drawing) shortName(need int, slot *expr.Slot) string {
 func (w *drawing) summary(moved *Gauge) string {
 	w.restart()
 	var changes []string
+	var limit string
 	w.fields(func(i, j int, slot *expr.Slot) {
 		is := w.witnessed[i][j]
 		if slot.Label < 0 && slot.Axis < 0 || !w.differs(i, j) {
@@ -270,7 +271,8 @@ func (w *drawing) summary(moved *Gauge) string {
 		if slot.Label >= 0 {
 			w.scope.Labels[slot.Label] = is.label
 		} else if w.scope.Values[slot.Value] = is.value; moved != nil && moved.Branches != nil && w.refuting >= 0 {
-			words = cmp.Or(moved.pastLimit(moved.Branches[w.refuting]), words)
+			limit = moved.pastLimit(moved.Branches[w.refuting])
+			words = cmp.Or(limit, words)
 		}
 		name := w.shortName(i, slot)
 		if name == slot.Name {
@@ -278,7 +280,11 @@ func (w *drawing) summary(moved *Gauge) string {
 		}
 		changes = append(changes, name+words)
 	})
-	return "passes as reported, but not if " + list(changes) + consequence(w.outcome())
+	summary := "passes as reported, but not if " + list(changes)
+	if limit != "" { // past which another rule may refuse than at the witness
+		return summary
+	}
+	return summary + consequence(w.outcome())
 }
 
 // pastLimit says how far the number is from the one limit on its way to the

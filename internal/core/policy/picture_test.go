@@ -53,6 +53,7 @@ func TestThePicture(t *testing.T) {
 		{"two-sided", "0.25", []string{limitRule, "risk.score >= 0.2 && risk.score <= 0.8"}, "the score is over 0.05 lower", "0.15<0.25<0.35 |0.2..0.8| * ;"},
 		{"a gap, past which it passes again", "0.25", []string{limitRule, "(risk.score <= 0.3 || risk.score >= 0.7)"}, "the score is 0.1 higher (0.35)", "0.15<0.25<0.35 0..0.3| |0.7..1 * ;"},
 		{"integers", "46", []string{"range: [0, 1]", "type: integer, scale: 100", limitRule, "risk.score < 50"}, "the score is over 3 higher", "36<46<56 6..49| * ;"},
+		{"two rules in a row", "0.25", []string{"deny: args.amount <= 0", "needs: {risk: args.customer}\n    deny: risk.score > 0.34", limitRule, "risk.score <= 0.3"}, "the score is over 0.05 higher", "0.15<0.25<0.35 0..0.3| * ;"},
 		{"a review rule", "0.46", []string{"deny: args.amount <= 0", "review: true"}, "", ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -176,5 +177,16 @@ func TestHowManyReviewers(t *testing.T) {
 		if _, err := policy.Parse("policy.yaml", []byte(bank+rule(text))); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: %v", text, err)
 		}
+	}
+}
+
+func TestAModelsLimitsAreNotDrawn(t *testing.T) {
+	p, err := withModel(t, bank, limits)
+	if err != nil {
+		t.Fatal(err)
+	}
+	d, facts := pay(t, p, forty, lookUp(t, p, "credit_check", "0.46", 1, 0))
+	if got := p.Picture(t.Context(), call(t, "bank/pay", forty), facts, d); got.Summary != d.Reason || sketch(got) != "0.36<0.46<0.56" || got.Gauges[0].Caveat == "" {
+		t.Errorf("%+v", got)
 	}
 }
