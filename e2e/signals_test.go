@@ -30,7 +30,8 @@ func signalsTo(l *listener, more string) string {
 func exchange(t *testing.T, method, url, contentType, body string) (int, string) {
 	request := must(http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(body)))
 	request.Header.Set("Content-Type", contentType)
-	response := must(http.DefaultClient.Do(request))
+	response, err := http.DefaultClient.Do(request)
+	check(err)
 	defer response.Body.Close()
 	return response.StatusCode, string(must(io.ReadAll(response.Body)))
 }

@@ -132,23 +132,22 @@ func (s *Store) Undelivered(m Message, problem string, wait time.Duration) error
 // receiver. The signals of one cut go together, so the rest cannot pass for all.
 func (s *Store) DropOld(ctx context.Context) (dropped map[string]int, err error) {
 	before := int64(at(s.now().Add(-KeepMessages)))
-	count := func(q *session) error {
+	count := func(q *session) {
 		var name string
 		var n int
 		dropped = map[string]int{}
 		q.each(`SELECT receiver, count(*) FROM outbox WHERE queued < $1 GROUP BY receiver`, args{before}, []any{&name, &n}, func() { dropped[name] = n })
-		return nil
 	}
-	if err := s.read(ctx, count); err != nil || len(dropped) == 0 {
+	if err := s.read(ctx, func(q *session) error { count(q); return nil }); err != nil || len(dropped) == 0 {
 		return nil, err
 	}
 	err = s.write(func(t *tx) error {
-		err := count(&t.session)
+		count(&t.session)
 		for name, n := range dropped {
 			t.exec(`UPDATE receivers SET dropped = dropped + $2 WHERE name = $1`, name, n)
 		}
 		t.exec(`DELETE FROM outbox WHERE queued < $1`, before)
-		return err
+		return nil
 	})
 	return dropped, err
 }

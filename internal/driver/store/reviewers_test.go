@@ -12,8 +12,8 @@ func TestTwoReviewers(t *testing.T) {
 	w := newWorld(t)
 	s := w.open()
 	id := w.enqueue(s, w.grant(s, ""), `{}`, 1)
-	ask := func(reviewers int, policy string) store.Ruling {
-		return w.try(s, id, func(p *store.Proposal) {
+	ask := func(reviewers int, policy string) {
+		w.try(s, id, func(p *store.Proposal) {
 			p.Grounds.Verdict, p.Grounds.Reviewers, p.Policy = action.Review, reviewers, policy
 		})
 	}
