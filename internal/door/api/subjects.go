@@ -28,7 +28,7 @@ func (s *server) whileValid(ctx context.Context, wait time.Duration) time.Durati
 // agentByJWT is [server.agent] for an identity provider's token.
 func (s *server) agentByJWT(ctx context.Context, w http.ResponseWriter, in *http.Request) (*mandate.Mandate, time.Time, error) {
 	m, expires, err := s.Gate.Agents.Admit(ctx, gate.Bearer(in))
-	denial, denied := errors.AsType[*gate.Denial](err)
+	denial, denied := errors.AsType[*gate.DeniedError](err)
 	if !denied {
 		return m, expires, s.discreet(err)
 	}

@@ -34,17 +34,17 @@ type Provider struct {
 	Scopes    []string // all of them
 }
 
-// Denial is why a JWT is turned away. Its words are for the agent.
-type Denial struct {
+// DeniedError is why a JWT is turned away. Its words are for the agent.
+type DeniedError struct {
 	Status int
 	reason string
 	scopes []string // that it lacks some of
 }
 
-func (d *Denial) Error() string { return d.reason }
+func (d *DeniedError) Error() string { return d.reason }
 
 func invalid(format string, args ...any) error {
-	return &Denial{Status: http.StatusUnauthorized, reason: "the token is refused: " + fmt.Sprintf(format, args...)}
+	return &DeniedError{Status: http.StatusUnauthorized, reason: "the token is refused: " + fmt.Sprintf(format, args...)}
 }
 
 // skew is how far ahead a provider's clock may be. An expiry gets no such grace.
@@ -64,7 +64,7 @@ func (a *Agents) Takes(token mandate.Token) bool {
 }
 
 // Admit returns the mandate of a token's subject, which may be revoked or expired,
-// and when the token expires. An error is a [*Denial] unless the state failed.
+// and when the token expires. An error is a [*DeniedError] unless the state failed.
 func (a *Agents) Admit(ctx context.Context, token mandate.Token) (m *mandate.Mandate, expires time.Time, err error) {
 	c, err := a.verify(ctx, token)
 	if err != nil {
@@ -73,7 +73,7 @@ func (a *Agents) Admit(ctx context.Context, token mandate.Token) (m *mandate.Man
 	switch bound, err := a.Store.Binding(ctx, mandate.Subject{Issuer: c.Issuer, ID: c.Subject}); {
 	case errors.Is(err, mandate.ErrUnknown): // not 401, since another token would fare no better
 		reason := fmt.Sprintf("the token is valid, but its subject %.200q has no mandate: an admin grants one with `proviso mandate grant --subject`", c.Subject)
-		return nil, expires, &Denial{Status: http.StatusForbidden, reason: reason}
+		return nil, expires, &DeniedError{Status: http.StatusForbidden, reason: reason}
 	case err != nil:
 		return nil, expires, err
 	case !bound.Revoked.IsZero() && !c.IssuedAt.Time().After(bound.Revoked):
@@ -97,7 +97,7 @@ func (a *Agents) verify(ctx context.Context, token mandate.Token) (c accessClaim
 	}
 	p := a.Providers[i]
 	if _, err := p.Verify(ctx, signed); errors.Is(err, issuer.ErrUnavailable) {
-		return c, &Denial{Status: http.StatusServiceUnavailable, reason: err.Error() + ": try again later"}
+		return c, &DeniedError{Status: http.StatusServiceUnavailable, reason: err.Error() + ": try again later"}
 	} else if err != nil {
 		return c, invalid("%v", err)
 	}
@@ -122,7 +122,7 @@ func (a *Agents) verify(ctx context.Context, token mandate.Token) (c accessClaim
 	}
 	granted := slices.Concat(words(c.Scope), words(c.Scp))
 	if slices.ContainsFunc(p.Scopes, func(scope string) bool { return !slices.Contains(granted, scope) }) {
-		return c, &Denial{Status: http.StatusForbidden, reason: "the token needs the scope " + strings.Join(p.Scopes, " "), scopes: p.Scopes}
+		return c, &DeniedError{Status: http.StatusForbidden, reason: "the token needs the scope " + strings.Join(p.Scopes, " "), scopes: p.Scopes}
 	}
 	return c, nil
 }

@@ -67,7 +67,7 @@ func (f *fixture) want(what, token string, status int, words string) {
 	f.Helper()
 	got, said := http.StatusOK, ""
 	m, _, err := f.agents.Admit(f.Context(), mandate.Token(token))
-	if denial, ok := errors.AsType[*gate.Denial](err); ok {
+	if denial, ok := errors.AsType[*gate.DeniedError](err); ok {
 		out, in := httptest.NewRecorder(), httptest.NewRequestWithContext(f.Context(), http.MethodPost, "/mcp", nil)
 		in.Header.Set("Authorization", "Bearer "+token)
 		f.agents.Challenge(out, in, err)

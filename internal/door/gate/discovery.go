@@ -24,7 +24,7 @@ func (a *Agents) Challenge(w http.ResponseWriter, in *http.Request, why error) {
 		return
 	}
 	challenge, scopes := bearerChallenge(Bearer(in)), a.Providers[0].Scopes
-	if d, ok := errors.AsType[*Denial](why); ok && d.scopes != nil {
+	if d, ok := errors.AsType[*DeniedError](why); ok && d.scopes != nil {
 		challenge, scopes = bearerChallenge("")+`, error="insufficient_scope"`, d.scopes
 	} else if ok && d.Status != http.StatusUnauthorized {
 		return

@@ -28,7 +28,7 @@ func (h *Handler) admit(out *responder, in *http.Request) (m *mandate.Mandate, e
 	} else {
 		m, err = h.broker.Admit(in.Context(), token)
 	}
-	switch denial, denied := errors.AsType[*gate.Denial](err); {
+	switch denial, denied := errors.AsType[*gate.DeniedError](err); {
 	case err == nil:
 		return m, expires
 	case denied:
