@@ -114,11 +114,13 @@ func (h history) act(m *mandate.Mandate, name tool.Name, verdict action.Verdict,
 		p.Code = action.Denied
 	case action.Review:
 		orPanic(0, h.Approve(orPanic(h.Commit(p)).Action, "ada", "", 0))
+		p.Action = action.NewID(h.now(), rand.Uint64()) // the same call, made again
 	}
-	if permit := orPanic(h.Commit(p)).Permit; permit != nil {
-		orPanic(0, h.Settle(permit, action.Answer{Outcome: action.Applied, Result: []byte(`{"content":[{"type":"text","text":"paid"}]}`)}, nil))
+	ruling := orPanic(h.Commit(p))
+	if ruling.Permit != nil {
+		orPanic(0, h.Settle(ruling.Permit, action.Answer{Outcome: action.Applied, Result: []byte(`{"content":[{"type":"text","text":"paid"}]}`)}, nil))
 	}
-	return p.Action
+	return ruling.Action
 }
 
 // finish adds, through the API, work that waits, a run, and two stops.

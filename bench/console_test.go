@@ -74,6 +74,7 @@ func BenchmarkConsole(b *testing.B) {
 			b.ReportMetric(quantile(small, 0.5), "few-ms")
 			b.ReportMetric(quantile(large, 0.5), "many-ms")
 			b.ReportMetric(quantile(large, 0.5)/quantile(small, 0.5), "many/few")
+			b.ReportMetric(quantile(large, 0)/quantile(small, 0), "best/best") // which a busy machine disturbs less
 		})
 	}
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // maxProbes bounds a search whose terms are each common, but seldom true together.
-const maxProbes = 48
+const maxProbes = 32
 
 // Search asks for a page of actions, the newest first.
 type Search struct {
