@@ -1,9 +1,17 @@
 package console
 
 import (
+	"crypto/ed25519"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/proviso-gate/proviso/client"
+	"github.com/proviso-gate/proviso/internal/core/evidence"
+	"github.com/proviso-gate/proviso/internal/core/ledger"
 )
 
 func TestNoCellActsOrHides(t *testing.T) {
@@ -35,5 +43,32 @@ func TestNoLineOfADiffPassesForItsHeader(t *testing.T) {
 	}
 	if l := diffListing(strings.Repeat("é", maxListing)); l.Left != maxListing {
 		t.Errorf("%d bytes are said to be left out", l.Left)
+	}
+}
+
+func TestAProofCountsOnlyForTheEntriesThatItHas(t *testing.T) {
+	signed := ledger.Entry{Kind: ledger.Refusal, Action: "act_1", Rule: "signed"}
+	other := ledger.Entry{Kind: ledger.Refusal, Action: "act_1", Rule: "other"}
+	key, _ := ledger.NewKey(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)))
+	var tree ledger.Tree
+	encoded, _ := signed.Encode()
+	tree.Append(encoded)
+	checkpoint, _ := key.Sign(tree.Checkpoint())
+
+	for want, c := range map[string]struct{ proven, shown ledger.Entry }{
+		"": {signed, signed}, "Entry 0 is not in it": {signed, other}, "The entries do not match": {other, other},
+	} {
+		gateway := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if encoded, _ := c.proven.Encode(); strings.HasSuffix(r.URL.Path, "/proof") {
+				fmt.Fprintf(w, "%s", evidence.Line{Entry: encoded}.Append(evidence.ActionHeader(checkpoint)))
+			} else {
+				fmt.Fprintf(w, `{"key":%q}`, key)
+			}
+		}))
+		op, _ := client.NewOperator(client.Config{URL: gateway.URL})
+		in, err := (&visit{op: op, ctx: t.Context()}).checkInclusion("act_1", []event{{Entry: c.shown}})
+		if gateway.Close(); err != nil || !strings.HasPrefix(in.Flaw, want) || (in.Flaw == "") != (want == "") {
+			t.Errorf("got %q and %v, want %q", in.Flaw, err, want)
+		}
 	}
 }
