@@ -10,6 +10,7 @@ import (
 	"cel.dev/cel-go/interpreter"
 
 	"github.com/proviso-gate/proviso/internal/core/place"
+	"github.com/proviso-gate/proviso/internal/core/shell"
 )
 
 // helper is a function that CEL lacks.
@@ -39,6 +40,7 @@ var helpers = map[string]helper{
 	"getHostname": urlPart(func(u place.URL) (string, error) { return u.Host, nil }),
 	"getPort":     urlPart(func(u place.URL) (string, error) { return u.Port, nil }),
 	"getPath":     urlPart(place.URL.Path),
+	"commands":    {args: oneString, result: types.NewListType(objectType), apply: ofString(commands)},
 	"quantity":    {args: []Type{types.DynType}, result: NumberType, apply: quantity},
 }
 
@@ -112,6 +114,17 @@ func relation(holds func(a, b string) (bool, error)) helper {
 		}
 		return ofString(func(a string) (bool, error) { return holds(a, string(b)) })(args[0])
 	}}
+}
+
+func commands(line string) (Value, error) {
+	var all []Value
+	for _, c := range shell.Commands(line) {
+		all = append(all, Map(map[Value]Value{
+			types.String("name"): types.String(c.Name),
+			types.String("args"): types.NewStringList(types.DefaultTypeAdapter, c.Args),
+		}))
+	}
+	return types.NewRefValList(types.DefaultTypeAdapter, all), nil
 }
 
 func urlPart(part func(place.URL) (string, error)) helper {

@@ -16,6 +16,7 @@ func TestHelpers(t *testing.T) {
 		`["500m", "10MiB", "1.5 Gi", "5kB", "1E", "1E3", "-.5k", "010", "7 B"].map(q, quantity(q))`:              "[0.5,10485760,1610612736,5000,1000000000000000000,1000,-500,10,7]",
 		`quantity(args.n) > quantity("1999m") && duration(args.age) == duration("36h")`:                          "true",
 		`duration("-1s") < duration(duration("0"))`:                                                              "true",
+		`commands("cat " + args.path + " >b").map(c, [c.name] + c.args)`:                                         `[["cat","/data//a/"],[">","b"]]`,
 
 		`!args.up.inDir("/etc")`:              "error: the path",
 		`args.n.inDir("/a")`:                  "error: expected a string",
@@ -48,7 +49,7 @@ func TestHelpersRefuseBadConstants(t *testing.T) {
 }
 
 func TestHelpersAreMetered(t *testing.T) {
-	for _, call := range []string{`args.s.inDir("a")`, `isIP(args.s)`, `args.s.capture("(a{100})b") == ""`} {
+	for _, call := range []string{`args.s.inDir("a")`, `isIP(args.s)`, `commands(args.s).size() == 0`, `args.s.capture("(a{100})b") == ""`} {
 		x, err := env.Compile("lists.range(30).exists(i, " + call + ")")
 		if err != nil {
 			t.Fatal(err)
