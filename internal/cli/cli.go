@@ -75,7 +75,7 @@ Exit status: 0 is yes, 1 is no (refused, failed), 2 is could not run.`,
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "write JSON, for scripts")
 	_ = root.MarkPersistentFlagFilename("config", "yaml", "yml")
 	root.AddCommand(
-		onlyHere(a.demoCommand()), onlyHere(a.serveCommand()), a.stdioCommand(),
+		onlyHere(a.demoCommand()), onlyHere(a.serveCommand()), a.stdioCommand(), a.hookCommand(),
 		a.initCommand(), onlyHere(a.doctorCommand()), onlyHere(a.loginCommand()), onlyHere(a.logoutCommand()),
 		a.mandateCommand(), a.reviewCommand(), a.actionCommand(), a.activityCommand(), a.ledgerCommand(), a.toolCommand(), a.operatorCommand(),
 		a.consoleCommand(), a.sessionCommand(),

@@ -16,8 +16,8 @@ import (
 )
 
 type initFlags struct {
-	yes, undo bool
-	name      string
+	yes, undo, hooks bool
+	name             string
 }
 
 func (a *app) initCommand() *cobra.Command {
@@ -38,6 +38,7 @@ one of a "proviso serve" under another account. Use that for an agent with a she
   proviso init claude-desktop --yes
   proviso init .vscode/mcp.json
   proviso init -- npx -y @modelcontextprotocol/server-filesystem ~/notes
+  proviso init --hooks claude-code -c ~/proviso/proviso.yaml
   proviso init --undo`,
 		ValidArgsFunction: cobra.FixedCompletions(clientIDs(), cobra.ShellCompDirectiveDefault),
 		Args: func(cmd *cobra.Command, args []string) error {
@@ -52,6 +53,9 @@ one of a "proviso serve" under another account. Use that for an agent with a she
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if flags.hooks {
+				return a.initHooks(cmd, args, flags)
+			}
 			if flags.undo {
 				return a.undoInit(cmd, args)
 			}
@@ -64,28 +68,34 @@ one of a "proviso serve" under another account. Use that for an agent with a she
 	}
 	cmd.Flags().BoolVarP(&flags.yes, "yes", "y", false, "make the change without asking")
 	cmd.Flags().BoolVar(&flags.undo, "undo", false, "give the client its servers back, and revoke its mandate")
+	cmd.Flags().BoolVar(&flags.hooks, "hooks", false, "govern the client's own shell and file tools instead, through its hooks")
 	cmd.Flags().StringVar(&flags.name, "name", "", "the `NAME` of the server after -- (default: from its command)")
 	return cmd
 }
 
+func (a *app) initOptions(cmd *cobra.Command) (options setup.Options, err error) {
+	options = setup.Options{Config: a.configPath, Version: version(), Operator: operator()}
+	if options.Program, err = program(); err != nil || cmd.ArgsLenAtDash() >= 0 {
+		return options, err
+	}
+	if options.Gateway, err = a.remote(cmd); err == nil && options.Gateway != "" {
+		options.Token, err = agentToken()
+	}
+	if ca := variable(caVariable); err == nil && options.Gateway != "" && ca != "" {
+		options.CA, err = filepath.Abs(ca)
+	}
+	return options, err
+}
+
 func (a *app) planInit(cmd *cobra.Command, args []string, flags initFlags) (plan *setup.Plan, err error) {
-	options := setup.Options{Config: a.configPath, Version: version(), Operator: operator()}
-	if options.Program, err = program(); err != nil {
+	options, err := a.initOptions(cmd)
+	if err != nil {
 		return nil, err
 	}
 	build := func(ctx context.Context) (*setup.Plan, error) {
 		return setup.ForCommand(ctx, flags.name, args, options)
 	}
 	if cmd.ArgsLenAtDash() < 0 {
-		if options.Gateway, err = a.remote(cmd); err == nil && options.Gateway != "" {
-			options.Token, err = agentToken()
-		}
-		if ca := variable(caVariable); err == nil && options.Gateway != "" && ca != "" {
-			options.CA, err = filepath.Abs(ca)
-		}
-		if err != nil {
-			return nil, err
-		}
 		file, err := chooseFile(cmd, args, !flags.yes)
 		if err != nil {
 			return nil, err
@@ -111,12 +121,12 @@ func (a *app) applyInit(cmd *cobra.Command, plan *setup.Plan, yes bool) error {
 	case idle && (plan.Already || len(plan.Moves) == 0):
 	case idle:
 		outcome = no(errors.New("no server can be put behind Proviso, so nothing was changed"))
-	case yes || plan.File == "" || attended() && !a.json && strings.HasPrefix(strings.ToLower(ask(cmd, "Make these changes? [y/N] ")), "y"):
+	case plan.File == "" || a.agreed(cmd, yes):
 		if err := plan.Apply(cmd.Context()); err != nil {
 			return err
 		}
 	default:
-		outcome = no(errors.New("nothing was changed; to make these changes without being asked, add --yes"))
+		outcome = errNotAgreed
 	}
 	answer := struct {
 		*setup.Plan
@@ -142,14 +152,14 @@ func (a *app) undoInit(cmd *cobra.Command, args []string) error {
 	}
 	return a.show(cmd, undone, func(p *page) {
 		p.line("%s has its servers again: %s.", undone.File, listed(undone.Restored))
-		for _, id := range undone.Revoked {
-			p.line("The mandate %s is revoked.", id)
-		}
-		for _, warning := range undone.Warnings {
-			p.wrap("Warning: ", warning)
-		}
-		p.line("Restart the client. Proviso's own files, with the ledger and the secrets, are still there.")
+		describeUndone(p, undone)
 	})
+}
+
+var errNotAgreed = no(errors.New("nothing was changed; to make these changes without being asked, add --yes"))
+
+func (a *app) agreed(cmd *cobra.Command, yes bool) bool {
+	return yes || attended() && !a.json && strings.HasPrefix(strings.ToLower(ask(cmd, "Make these changes? [y/N] ")), "y")
 }
 
 func ask(cmd *cobra.Command, question string) string {

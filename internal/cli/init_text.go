@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/proviso-gate/proviso/internal/door/hook"
 	"github.com/proviso-gate/proviso/internal/setup"
 )
 
@@ -32,13 +33,17 @@ func describePlan(p *page, plan *setup.Plan) {
 			p.row("  +", d.Name, strings.Join(d.Command(), " "))
 		}
 	}
-	if len(plan.Writes) > 0 {
+	describeWrites(p, plan.Writes, plan.Warnings)
+}
+
+func describeWrites(p *page, writes []setup.Write, warnings []string) {
+	if len(writes) > 0 {
 		p.line("")
 	}
-	for _, w := range plan.Writes {
+	for _, w := range writes {
 		p.row(map[bool]string{true: "Make", false: "Add to"}[w.New], w.Path, w.What)
 	}
-	for _, warning := range plan.Warnings {
+	for _, warning := range warnings {
 		p.line("")
 		p.wrap("Warning: ", warning)
 	}
@@ -97,9 +102,22 @@ func (a *app) describeApplied(p *page, plan *setup.Plan) {
 		p.row("  proviso ledger tail"+config, "all that has happened")
 		p.row("  proviso doctor"+config, "what is wrong, and what to do")
 	}
+	if plan.File != "" && hook.Find(plan.Client.ID) != nil {
+		p.row("  proviso init --hooks "+plan.Client.ID+config, "governs its own shell and file tools too")
+	}
 	if plan.File != "" {
 		p.row("  proviso init --undo", "gives the client its servers back")
 	}
+}
+
+func describeUndone(p *page, undone *setup.Undone) {
+	for _, id := range undone.Revoked {
+		p.line("The mandate %s is revoked.", id)
+	}
+	for _, warning := range undone.Warnings {
+		p.wrap("Warning: ", warning)
+	}
+	p.line("Restart the client. Proviso's own files, with the ledger and the secrets, are still there.")
 }
 
 func listed(names []string) string { return cmp.Or(strings.Join(names, ", "), "none") }

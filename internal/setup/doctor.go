@@ -73,6 +73,7 @@ func Examine(ctx context.Context, config *gateway.Config, folder, version string
 	d.checkAccess()
 	d.checkIdentity(ctx)
 	d.checkClients(ctx, folder)
+	d.checkHooks(ctx, folder)
 	if config.Observe {
 		d.add(Warning, "mode", config.Path, "observe mode: verdicts are recorded, but no rule holds a call back", "remove `mode: observe` when the policy is ready, and restart")
 	}

@@ -97,7 +97,7 @@ func find(system, folder string) (found []Place) {
 		}
 	}
 	for _, p := range places {
-		if sameFile(p.Path, p.Path) && !slices.ContainsFunc(found, func(q Place) bool { return sameFile(p.Path, q.Path) }) {
+		if SameFile(p.Path, p.Path) && !slices.ContainsFunc(found, func(q Place) bool { return SameFile(p.Path, q.Path) }) {
 			found = append(found, p)
 		}
 	}
@@ -108,7 +108,7 @@ func find(system, folder string) (found []Place) {
 func PlaceOf(path string) Place {
 	dir := filepath.Dir(path)
 	for _, p := range slices.Concat(Find(dir), Find(filepath.Dir(dir))) {
-		if sameFile(p.Path, path) {
+		if SameFile(p.Path, path) {
 			return p
 		}
 	}
@@ -123,7 +123,8 @@ func PlaceOf(path string) Place {
 	return Place{Client: unknown, Path: path}
 }
 
-func sameFile(a, b string) bool {
+// SameFile reports whether two paths lead to one file.
+func SameFile(a, b string) bool {
 	first, errA := os.Stat(a)
 	second, errB := os.Stat(b)
 	return errA == nil && errB == nil && os.SameFile(first, second)

@@ -105,12 +105,18 @@ func (jsonFormat) spell(text string, keys []string, name string, value any) (str
 	if err != nil {
 		return "", err
 	}
+	indent, step := layout(text, object, members)
+	source, err := spellJSON(value, indent, step)
+	return quoteJSON(name) + ": " + WithLineEnds(source, text), err
+}
+
+func spellJSON(value any, indent, step string) (string, error) {
 	var source bytes.Buffer
 	encoder := json.NewEncoder(&source)
 	encoder.SetEscapeHTML(false)
-	encoder.SetIndent(layout(text, object, members))
-	err = encoder.Encode(value)
-	return quoteJSON(name) + ": " + WithLineEnds(strings.TrimSpace(source.String()), text), err
+	encoder.SetIndent(indent, step)
+	err := encoder.Encode(value)
+	return strings.TrimSpace(source.String()), err
 }
 
 func quoteJSON(text string) string { return string(hujson.String(text)) }

@@ -1,0 +1,56 @@
+version: 1
+cases:
+  - {tool: host/read, args: {paths: [/srv/project/a.go]}, verdict: allow}
+  - {tool: host/search, args: {paths: [/srv/project]}, verdict: allow}
+  - {tool: host/read, args: {paths: [/srv/project/link, /etc/passwd]}, verdict: review, rule: host-elsewhere}
+  - {tool: host/list, args: {paths: [/srv/project-old]}, verdict: review, rule: host-elsewhere}
+  - {tool: host/search, args: {paths: [/srv]}, verdict: review, rule: host-searches-over-off-limits}
+  - {tool: host/edit, args: {paths: [/srv/project/a.go]}, verdict: review, rule: host-changes}
+  - {tool: host/fetch, args: {paths: [], urls: ["https://example.com"]}, verdict: review}
+  - {tool: host/mcp/github__merge, args: {paths: []}, verdict: review}
+  - {tool: host/other/TodoWrite, args: {name: TodoWrite, paths: []}, verdict: allow}
+  - {tool: host/other/CronCreate, args: {name: CronCreate, paths: []}, verdict: review, rule: host-other-tools}
+  - {tool: host/write, args: {paths: [/srv/proviso/policy.yaml]}, verdict: deny, rule: host-off-limits}
+  - {tool: host/write, args: {paths: [/home/a/.claude/settings.json]}, verdict: deny, rule: host-off-limits}
+  - {tool: host/write, args: {paths: [/srv/project/.Claude/settings.local.json]}, verdict: deny, rule: host-off-limits}
+  - {tool: host/write, args: {paths: [/srv/project/.mcp.json]}, verdict: deny, rule: host-off-limits}
+  - {tool: host/write, args: {paths: [/home/a/.codex/hooks.json]}, verdict: deny, rule: host-off-limits}
+  - {tool: host/write, args: {paths: [/srv/project/.gemini/settings.json]}, verdict: deny, rule: host-off-limits}
+  - {tool: host/read, args: {paths: [/srv/project/.proviso/keys/a]}, verdict: deny, rule: host-off-limits}
+  # Commands that only read
+  - {tool: host/shell, args: {command: 'ls -la && git status --short', dir: /srv/project, paths: [/srv/project]}, verdict: allow}
+  - {tool: host/shell, args: {command: 'grep -rn TODO . 2>/dev/null | sort -u | head -20', dir: /srv/project, paths: [/srv/project]}, verdict: allow}
+  - {tool: host/shell, args: {command: 'sed -n ''1,40p'' a.go', dir: /srv/project, paths: [/srv/project]}, verdict: allow}
+  - {tool: host/shell, args: {command: 'find . -name ''*.go'' -type f | wc -l', dir: /srv/project, paths: [/srv/project]}, verdict: allow}
+  - {tool: host/shell, args: {command: 'git log --oneline -5; git diff HEAD~1 -- a.go', dir: /srv/project, paths: [/srv/project]}, verdict: allow}
+  # The same commands, where they do more
+  - {tool: host/shell, args: {command: 'sort -o a b', dir: /srv/project, paths: [/srv/project]}, verdict: review, rule: host-commands}
+  - {tool: host/shell, args: {command: 'sort --compress-program=sh a', dir: /srv/project, paths: [/srv/project]}, verdict: review, rule: host-commands}
+  - {tool: host/shell, args: {command: 'find . -delete', dir: /srv/project, paths: [/srv/project]}, verdict: review, rule: host-commands}
+  - {tool: host/shell, args: {command: 'find . -exec rm {} +', dir: /srv/project, paths: [/srv/project]}, verdict: review, rule: host-commands}
+  - {tool: host/shell, args: {command: 'rg --pre sh x', dir: /srv/project, paths: [/srv/project]}, verdict: review, rule: host-commands}
+  - {tool: host/shell, args: {command: 'grep -R x .', dir: /srv/project, paths: [/srv/project]}, verdict: review, rule: host-commands}
+  - {tool: host/shell, args: {command: 'wc --files0-from=a', dir: /srv/project, paths: [/srv/project]}, verdict: review, rule: host-commands}
+  - {tool: host/shell, args: {command: 'sed -n ''1w a'' b', dir: /srv/project, paths: [/srv/project]}, verdict: review, rule: host-commands}
+  - {tool: host/shell, args: {command: 'sed -n 1p -i a', dir: /srv/project, paths: [/srv/project]}, verdict: review, rule: host-commands}
+  - {tool: host/shell, args: {command: 'git push', dir: /srv/project, paths: [/srv/project]}, verdict: review, rule: host-commands}
+  - {tool: host/shell, args: {command: 'git -c core.pager=sh log', dir: /srv/project, paths: [/srv/project]}, verdict: review, rule: host-commands}
+  - {tool: host/shell, args: {command: 'git diff --output=a', dir: /srv/project, paths: [/srv/project]}, verdict: review, rule: host-commands}
+  - {tool: host/shell, args: {command: 'ls > a', dir: /srv/project, paths: [/srv/project]}, verdict: review, rule: host-commands}
+  - {tool: host/shell, args: {command: 'ls; rm a', dir: /srv/project, paths: [/srv/project]}, verdict: review, rule: host-commands}
+  - {tool: host/shell, args: {command: 'PATH=. ls', dir: /srv/project, paths: [/srv/project]}, verdict: review, rule: host-commands}
+  - {tool: host/shell, args: {command: './ls', dir: /srv/project, paths: [/srv/project]}, verdict: review, rule: host-commands}
+  - {tool: host/shell, args: {command: 'ls $(rm a)', dir: /srv/project, paths: [/srv/project]}, verdict: review, rule: host-commands}
+  - {tool: host/shell, args: {command: 'cat *', dir: /srv/project, paths: [/srv/project]}, verdict: review, rule: host-commands}
+  - {tool: host/shell, args: {command: 'cd .. && ls', dir: /srv/project, paths: [/srv/project]}, verdict: review, rule: host-commands}
+  - {tool: host/shell, args: {command: 'ls &', dir: /srv/project, paths: [/srv/project]}, verdict: review, rule: host-commands}
+  - {tool: host/shell, args: {command: 'ls() { rm a; }; ls', dir: /srv/project, paths: [/srv/project]}, verdict: review, rule: host-commands}
+  - {tool: host/shell, args: {command: 'ls ''a', dir: /srv/project, paths: [/srv/project]}, verdict: review, rule: host-commands}
+  - {tool: host/shell, args: {command: 'cat /etc/passwd', dir: /srv/project, paths: [/srv/project, /etc/passwd]}, verdict: review, rule: host-elsewhere}
+  - {tool: host/shell, args: {command: 'ls', paths: [/srv/project]}, verdict: review, rule: host-commands-in-unknown-folders}
+  # Off limits
+  - {tool: host/shell, args: {command: 'proviso review approve a1', dir: /srv/project, paths: [/srv/project]}, verdict: deny, rule: host-off-limits-commands}
+  - {tool: host/shell, args: {command: 'ls | env A=1 /usr/bin/proviso mandate list', dir: /srv/project, paths: [/srv/project]}, verdict: deny, rule: host-off-limits-commands}
+  - {tool: host/shell, args: {command: 'sh -c ''x=$(pro"viso" stop a)''', dir: /srv/project, paths: [/srv/project]}, verdict: deny, rule: host-off-limits-commands}
+  - {tool: host/shell, args: {command: 'echo {} > $HOME/.claude/settings.json', dir: /srv/project, paths: [/srv/project]}, verdict: deny, rule: host-off-limits-commands}
+  - {tool: host/shell, args: {command: 'rm -r ../proviso', dir: /srv/project, paths: [/srv/project, /srv/proviso]}, verdict: deny, rule: host-off-limits}

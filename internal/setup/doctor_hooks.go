@@ -1,0 +1,84 @@
+package setup
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/proviso-gate/proviso/internal/core/mandate"
+	"github.com/proviso-gate/proviso/internal/door/hook"
+	"github.com/proviso-gate/proviso/internal/setup/clientfile"
+)
+
+// checkHooks finds what would keep the hooks that init installed for this deployment
+// from running, or from allowing anything.
+func (d *doctor) checkHooks(ctx context.Context, folder string) {
+	for _, host := range hook.Hosts {
+		r, err := readHookRecord(host)
+		if err != nil || !clientfile.SameFile(r.Config, d.config.Path) {
+			continue
+		}
+		again := fmt.Sprintf("proviso init --hooks %s -c %q", host.ID, r.Config)
+		problem := func(next, format string, args ...any) {
+			d.add(Problem, "hooks", r.File, fmt.Sprintf(format, args...), next)
+		}
+		file, err := clientfile.ReadHooks(r.File)
+		if err != nil {
+			problem("until it can be read, no hook in it runs", "%v", err)
+			continue
+		}
+		handler, _ := hookHandler(host, runtime.GOOS, r.Command) // as init has done already
+		for _, event := range eventsOf(host) {
+			if ownGroup(file, host, event) < 0 {
+				problem(again, "%s has no hook of Proviso's for %s", r.File, event)
+			} else if !hasGroup(file, event, handler) {
+				d.add(Warning, "hooks", r.File, fmt.Sprintf("the hook for %s in %s has been changed, so some calls may go unchecked", event, r.File), "unless that is meant: "+again)
+			}
+		}
+		for _, path := range append([]string{r.File}, projectSettings(host, folder)...) {
+			if settings, err := clientfile.ReadHooks(path); err == nil && hooksOff(settings) != "" {
+				problem("remove that", "%s has %s, so %s runs its tools unchecked", path, hooksOff(settings), host.Name)
+			}
+		}
+		if trusted, _ := os.ReadFile(filepath.Join(filepath.Dir(r.File), "config.toml")); host == hook.Codex && !strings.Contains(string(trusted), "hooks.json:pre_tool_use:") {
+			problem("start Codex, and trust it under /hooks", "Codex has not been told to trust the hook, so it skips it")
+		}
+		if _, err := exec.LookPath(r.Command[0]); err != nil {
+			problem(again, "the hooks of %s run %s, which is not there", host.Name, r.Command[0])
+		}
+		if d.config.Door(hook.ServerName) != "hook" {
+			problem(again, "%s has no server %s with door: hook, so the hooks refuse every call", d.config.Path, hook.ServerName)
+		}
+		if token, err := ReadToken(r.tokenFile); err != nil {
+			problem(again, "%v", err)
+		} else if trouble := d.tokenTrouble(ctx, mandate.Token(token)); trouble != "" {
+			problem("unless that is meant, run `proviso init --hooks "+host.ID+" --undo`, and then init again", "the hooks of %s have %s", host.Name, trouble)
+		}
+		d.checkPrivate(r.tokenFile, "a mandate's token")
+	}
+}
+
+func projectSettings(host *hook.Host, folder string) []string {
+	return map[*hook.Host][]string{
+		hook.ClaudeCode: {filepath.Join(folder, ".claude", "settings.json"), filepath.Join(folder, ".claude", "settings.local.json")},
+		hook.Gemini:     {filepath.Join(folder, ".gemini", "settings.json")},
+	}[host]
+}
+
+// hooksOff returns the setting that turns the hooks off, if a file has one.
+func hooksOff(file *clientfile.File) string {
+	switch disabled, _ := file.Value([]string{"hooksConfig"}, "disabled").([]any); {
+	case file.Value(nil, "disableAllHooks") == true:
+		return "disableAllHooks"
+	case file.Value([]string{"hooksConfig"}, "enabled") == false:
+		return "hooksConfig.enabled set to false"
+	case slices.Contains(disabled, any("proviso")):
+		return "proviso in hooksConfig.disabled"
+	}
+	return ""
+}

@@ -1,0 +1,80 @@
+package setup
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/proviso-gate/proviso/internal/door/hook"
+	"github.com/proviso-gate/proviso/internal/setup/clientfile"
+)
+
+// Governed reports whether an MCP tool is surely one that this deployment serves.
+// Any project may call a server "proviso", so it goes by what the host runs under
+// that name. In any doubt the call is judged twice, rather than not at all.
+func Governed(host *hook.Host, e *hook.Event, o Options) bool {
+	if host == hook.Gemini {
+		return e.Started != nil && o.leadsHere(*e.Started)
+	}
+	// Servers from a flag, a plugin or an account are in no file.
+	if host == hook.ClaudeCode && !slices.Contains([]string{"user", "project", "local"}, e.Listed.Source) {
+		return false
+	}
+	found := false
+	for _, place := range clientfile.Above(host.ID, e.Cwd) {
+		var entries []clientfile.Entry
+		file, err := clientfile.ReadAs(place, place.Path)
+		if err == nil {
+			entries, err = file.Entries()
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return false
+		}
+		for _, entry := range entries {
+			if !mayServe(host, entry.Name, e) {
+				continue
+			}
+			s, err := entry.Server()
+			if err != nil || !o.leadsHere(hook.Server{Command: s.Command, Args: s.Args, URL: s.URL}) {
+				return false
+			}
+			found = true
+		}
+	}
+	return found
+}
+
+var notInCodexName = regexp.MustCompile(`\W`)
+
+// mayServe takes, for Codex, each server whose name the tool's could begin with.
+func mayServe(host *hook.Host, server string, e *hook.Event) bool {
+	if host == hook.ClaudeCode {
+		return server == e.Listed.Name
+	}
+	spell := func(name string) string { return notInCodexName.ReplaceAllString(name, "_") }
+	return strings.HasPrefix(spell(e.Tool), "mcp__"+strings.TrimRight(spell(server), "_")+"__")
+}
+
+// leadsHere reports whether a server is this program, on the same configuration or gateway.
+func (o Options) leadsHere(s hook.Server) bool {
+	if s.URL != "" {
+		return o.Gateway != "" && s.Command == "" && s.URL == o.Gateway+"/mcp"
+	}
+	program, err := os.Executable()
+	if err != nil || !sameFile(s.Command, program) || len(s.Args) != 3 || s.Args[0] != "stdio" {
+		return false
+	}
+	if o.Gateway != "" {
+		return s.Args[1] == "--gateway" && s.Args[2] == o.Gateway
+	}
+	return s.Args[1] == "-c" && sameFile(s.Args[2], o.Config)
+}
+
+// sameFile takes no relative path for named, since a host starts from a folder of its own.
+func sameFile(named, own string) bool {
+	return filepath.IsAbs(named) && clientfile.SameFile(named, own)
+}
