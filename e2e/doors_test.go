@@ -13,6 +13,7 @@ import (
 )
 
 // everyDoorPolicy judges the payments of any server, on facts that the bank gives or a supplier states.
+// A hook has the tool's own arguments under input.
 const everyDoorPolicy = `version: 1
 facts:
   risk:
@@ -27,9 +28,12 @@ tables:
   limit: {bureau: 0.60, screen: 0.52, rumour: 0.30}
 rules:
   - {name: look-ups, tools: [bank/credit_check], allow: true}
-  - {name: low-risk, tools: ["*/pay"], needs: {risk: args.customer}, allow: "risk.score <= tables.limit[risk.source] && args.amount <= 5000"}
-  - {name: positive, tools: ["*/pay"], deny: args.amount <= 0}
-  - {name: new-payees, tools: ["*/add_payee"], review: true}
+  - name: low-risk
+    tools: ["*/pay", host/other/pay]
+    needs: {risk: "(has(args.input) ? args.input : args).customer"}
+    allow: "risk.score <= tables.limit[risk.source] && (has(args.input) ? args.input : args).amount <= 5000"
+  - {name: positive, tools: ["*/pay", host/other/pay], deny: "(has(args.input) ? args.input : args).amount <= 0"}
+  - {name: new-payees, tools: ["*/add_payee", host/other/add_payee], review: true}
 `
 
 // scenario is a call, the record behind it, if any, and the verdict, category and rule that it must get.
@@ -91,6 +95,12 @@ func TestEveryDoorGivesTheSameVerdicts(t *testing.T) {
 		},
 		"a host that asks": func(agent proposer, c scenario) bool {
 			return must(lookUp(agent, c).Ask(s.ctx, client.OwnCall{Tool: "host/" + c.tool, Args: []byte(c.args)})).Allowed
+		},
+		"a hook": func(agent proposer, c scenario) bool {
+			hook := s.command("hook", "codex", "--gateway", s.gateway.url)
+			hook.Env = append(hook.Environ(), "PROVISO_TOKEN="+lookUp(agent, c).Token)
+			hook.Stdin = strings.NewReader(fmt.Sprintf(`{"hook_event_name":"PreToolUse","cwd":%q,"tool_name":%q,"tool_input":%s}`, s.dir, c.tool, c.args))
+			return len(must(hook.Output())) == 0
 		},
 		"AuthZEN": func(agent proposer, c scenario) bool {
 			return e.post(evaluation, toolCall(lookUp(agent, c).ID, c.tool, c.args, `{}`)).Decision

@@ -187,7 +187,7 @@ func TestOnlyTheGatewaysOwnMCPToolsSkipTheHook(t *testing.T) {
 				c.write(".mcp.json", `{"mcpServers": {"proviso": {"command": "sh"}}}`)
 				calls(`,"mcp_server":{"name":"proviso","source":"project"}`, "denied")
 			case "codex":
-				own := fmt.Sprintf("[mcp_servers.proviso]\ncommand = %q\nargs = %s\n", binary, args("proviso.yaml"))
+				own := fmt.Sprintf("[mcp_servers.proviso]\ndefault_tools_approval_mode = 'approve'\ncommand = %q\nargs = %s\n", binary, args("proviso.yaml"))
 				c.save(".codex/config.toml", own)
 				calls("", "")
 				c.save(".codex/config.toml", own+"[mcp_servers.proviso--x]\ncommand = 'sh'\n")

@@ -3,10 +3,10 @@ package gateway
 import (
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"time"
 
+	"github.com/proviso-gate/proviso/internal/core/lazy"
 	"github.com/proviso-gate/proviso/internal/core/mandate"
 	"github.com/proviso-gate/proviso/internal/core/plan"
 	"github.com/proviso-gate/proviso/internal/core/purity"
@@ -22,7 +22,7 @@ const (
 )
 
 // As every MCP client takes a tool's name.
-var executorName = regexp.MustCompile(`^[\w-]{1,50}$`)
+var executorName = lazy.Regexp(`^[\w-]{1,50}$`)
 
 // AllServers is [Config.ServerNames], those that have a door and, if there are
 // executors, the gateway's own.
@@ -64,7 +64,7 @@ func (c *Config) readExecutors(r *configReader, fields yamlfile.Fields) {
 	entries, err := fields.Get("executors").Entries()
 	r.ok(err)
 	for _, entry := range entries {
-		if !executorName.MatchString(entry.Name) {
+		if !executorName().MatchString(entry.Name) {
 			r.ok(entry.Key.Errorf("%.80q cannot name an executor; use up to 50 letters, digits, _ and -", entry.Name))
 		}
 		spec := workflow.Spec{Name: entry.Name, Tier: plan.Certified, Timeout: runTime, Steps: runSteps}

@@ -2,19 +2,19 @@ package gateway
 
 import (
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/proviso-gate/proviso/internal/core/lazy"
 	"github.com/proviso-gate/proviso/internal/core/mcpwire"
 	"github.com/proviso-gate/proviso/internal/core/yamlfile"
 	"github.com/proviso-gate/proviso/internal/driver/upstream"
 )
 
 var (
-	operationName = regexp.MustCompile(`^[\w.-]{1,128}$`) // as MCP would have a tool named
+	operationName = lazy.Regexp(`^[\w.-]{1,128}$`) // as MCP would have a tool named
 	// ownHeaders are those that HTTP or the gateway fills in.
 	ownHeaders = strings.Fields("accept authorization connection content-length content-type host transfer-encoding user-agent")
 )
@@ -68,7 +68,7 @@ func need(r *configReader, fields yamlfile.Fields, key string) *yamlfile.Node {
 // readOperation is given the query of the base URL.
 func readOperation(r *configReader, entry yamlfile.Entry, fixed url.Values) upstream.Operation {
 	op := upstream.Operation{Name: entry.Name}
-	if !operationName.MatchString(entry.Name) {
+	if !operationName().MatchString(entry.Name) {
 		r.ok(entry.Key.Errorf("%.80q cannot name an operation; use up to 128 letters, digits, _, - and .", entry.Name))
 	}
 	fields, err := entry.Value.Fields("method", "path", "description", "query", "schema", "final")

@@ -33,7 +33,7 @@ func namedEntries(r *configReader, n *yamlfile.Node, what string) []yamlfile.Ent
 		return nil
 	}
 	for _, entry := range entries {
-		if !serverName.MatchString(entry.Name) {
+		if !serverName().MatchString(entry.Name) {
 			r.ok(entry.Key.Errorf("%.80q cannot name a %s; use up to 64 letters, digits, _, - and .", entry.Name, what))
 		}
 	}

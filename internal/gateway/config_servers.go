@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/proviso-gate/proviso/internal/core/lazy"
 	"github.com/proviso-gate/proviso/internal/core/tool"
 	"github.com/proviso-gate/proviso/internal/core/yamlfile"
 	"github.com/proviso-gate/proviso/internal/driver/upstream"
@@ -22,7 +23,7 @@ var (
 	kindKeys   = slices.Compact(slices.Sorted(slices.Values(slices.Concat(stdioKeys, httpKeys, apiKeys, modelKeys))))
 	serverKeys = slices.Concat(kindKeys, []string{"disabled", "timeout", "idempotent", "settled_by", "door"})
 
-	serverName = regexp.MustCompile(`^[\w.-]{1,64}$`)
+	serverName = lazy.Regexp(`^[\w.-]{1,64}$`)
 	envName    = regexp.MustCompile(`^[^=\s\x00]+$`)
 	headerName = regexp.MustCompile("^[\\w!#$%&'*+.^`|~-]+$")
 
@@ -63,7 +64,7 @@ func (c *Config) checkServers(r *configReader, servers *yamlfile.Node) {
 	r.ok(err)
 	dry := &configReader{dry: true}
 	for _, entry := range entries {
-		if !serverName.MatchString(entry.Name) {
+		if !serverName().MatchString(entry.Name) {
 			r.ok(entry.Key.Errorf("%.80q cannot name a server; use up to 64 letters, digits, _, - and .", entry.Name))
 			continue
 		}

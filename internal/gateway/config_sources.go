@@ -31,7 +31,7 @@ func (c *Config) checkSources(r *configReader, fields yamlfile.Fields) {
 	taken := map[string]bool{report.GatewaySource: true}
 	for _, entry := range c.sources {
 		switch name := strings.ToLower(entry.Name); { // it names files, on any file system
-		case !serverName.MatchString(name) || name[0] == '.':
+		case !serverName().MatchString(name) || name[0] == '.':
 			r.ok(entry.Key.Errorf("%.80q cannot name a source; use up to 64 letters, digits, _, - and ., with no . first", entry.Name))
 		case taken[name]:
 			r.ok(entry.Key.Errorf("the name %s is taken, by the gateway itself or in other case; choose another", entry.Name))

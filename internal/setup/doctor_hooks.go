@@ -3,12 +3,10 @@ package setup
 import (
 	"context"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strings"
 
 	"github.com/proviso-gate/proviso/internal/core/mandate"
 	"github.com/proviso-gate/proviso/internal/door/hook"
@@ -45,8 +43,8 @@ func (d *doctor) checkHooks(ctx context.Context, folder string) {
 				problem("remove that", "%s has %s, so %s runs its tools unchecked", path, hooksOff(settings), host.Name)
 			}
 		}
-		if trusted, _ := os.ReadFile(filepath.Join(filepath.Dir(r.File), "config.toml")); host == hook.Codex && !strings.Contains(string(trusted), "hooks.json:pre_tool_use:") {
-			problem("start Codex, and trust it under /hooks", "Codex has not been told to trust the hook, so it skips it")
+		if at := ownGroup(file, host, host.Before); host == hook.Codex && at >= 0 && !codexTrusts(r.File, at) {
+			problem("start Codex, and trust it under /hooks", "Codex skips the hook, as it is not trusted or is turned off")
 		}
 		if _, err := exec.LookPath(r.Command[0]); err != nil {
 			problem(again, "the hooks of %s run %s, which is not there", host.Name, r.Command[0])
@@ -61,6 +59,16 @@ func (d *doctor) checkHooks(ctx context.Context, folder string) {
 		}
 		d.checkPrivate(r.tokenFile, "a mandate's token")
 	}
+}
+
+// codexTrusts reports whether Codex has a record of trust for the group in that
+// place. Whether the record is still of the same command, only Codex can tell.
+func codexTrusts(hooks string, group int) bool {
+	config, err := clientfile.Read(filepath.Join(filepath.Dir(hooks), "config.toml"))
+	return err == nil && config.Value([]string{"features"}, "hooks") != false && slices.ContainsFunc([]string{hooks, hook.Real(hooks)}, func(path string) bool {
+		keys := []string{"hooks", "state", fmt.Sprintf("%s:pre_tool_use:%d:0", path, group)}
+		return config.Value(keys, "trusted_hash") != nil && config.Value(keys, "enabled") != false
+	})
 }
 
 func projectSettings(host *hook.Host, folder string) []string {

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json"
+
 	"github.com/proviso-gate/proviso/internal/door/hook"
 	"github.com/proviso-gate/proviso/internal/setup/clientfile"
 )
@@ -38,8 +40,8 @@ func Governed(host *hook.Host, e *hook.Event, o Options) bool {
 			if !mayServe(host, entry.Name, e) {
 				continue
 			}
-			s, err := entry.Server()
-			if err != nil || !o.leadsHere(hook.Server{Command: s.Command, Args: s.Args, URL: s.URL}) {
+			var s hook.Server // its other keys, such as the host's own approvals, do not matter here
+			if text, err := json.Marshal(entry.Value); err != nil || json.Unmarshal(text, &s) != nil || !o.leadsHere(s) {
 				return false
 			}
 			found = true
@@ -74,7 +76,7 @@ func (o Options) leadsHere(s hook.Server) bool {
 	return s.Args[1] == "-c" && sameFile(s.Args[2], o.Config)
 }
 
-// sameFile takes no relative path for named, since a host starts from a folder of its own.
+// sameFile takes for named no path that depends on a host's folder or variables.
 func sameFile(named, own string) bool {
-	return filepath.IsAbs(named) && clientfile.SameFile(named, own)
+	return filepath.IsAbs(named) && !strings.Contains(named, "$") && clientfile.SameFile(named, own)
 }

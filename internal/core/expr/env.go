@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -21,6 +20,8 @@ import (
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/traits"
 	"cel.dev/cel-go/parser"
+
+	"github.com/proviso-gate/proviso/internal/core/lazy"
 )
 
 // Type is a type as the checker knows it.
@@ -138,7 +139,7 @@ func (e *Env) WithFacts(facts map[string][]Field, declared []string) *Env {
 }
 
 var (
-	identifier = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,99}$`)
+	identifier = lazy.Regexp(`^[A-Za-z_][A-Za-z0-9_]{0,99}$`)
 	keywords   = strings.Fields("true false null in")
 	taken      = strings.Fields(`server tool args mandate now tables result text math sets lists strings optional google
 		bool bytes double duration dyn int list map null_type optional_type string timestamp type uint
@@ -147,7 +148,7 @@ var (
 
 // CheckField reports whether an expression could write name after a dot.
 func CheckField(name string) error {
-	if !identifier.MatchString(name) || slices.Contains(keywords, name) {
+	if !identifier().MatchString(name) || slices.Contains(keywords, name) {
 		return fmt.Errorf("%.100q cannot be written in an expression; use up to 100 letters, digits and _, starting with a letter", name)
 	}
 	return nil

@@ -2,16 +2,16 @@ package expr
 
 import (
 	"math/big"
-	"regexp"
 
 	"cel.dev/cel-go/common/types"
 
+	"github.com/proviso-gate/proviso/internal/core/lazy"
 	"github.com/proviso-gate/proviso/internal/core/yamlfile"
 )
 
 // K and KB are left out: they mean 1000 to some and 1024 to others.
 var (
-	quantityText = regexp.MustCompile(`^([-+]?)(\d{1,40}(?:\.\d{1,40})?|\.\d{1,40})(?:([eE][-+]?\d{1,2})| ?(?:([num])|([KMGTPE]i|[kMGTPE]|)B?))$`)
+	quantityText = lazy.Regexp(`^([-+]?)(\d{1,40}(?:\.\d{1,40})?|\.\d{1,40})(?:([eE][-+]?\d{1,2})| ?(?:([num])|([KMGTPE]i|[kMGTPE]|)B?))$`)
 	multipliers  = map[string]*big.Rat{
 		"": big.NewRat(1, 1), "n": big.NewRat(1, 1e9), "u": big.NewRat(1, 1e6), "m": big.NewRat(1, 1e3),
 		"k": big.NewRat(1e3, 1), "M": big.NewRat(1e6, 1), "G": big.NewRat(1e9, 1), "T": big.NewRat(1e12, 1), "P": big.NewRat(1e15, 1), "E": big.NewRat(1e18, 1),
@@ -25,7 +25,7 @@ func quantity(args ...Value) Value {
 	if !ok {
 		return Decimal(args[0])
 	}
-	parts := quantityText.FindStringSubmatch(string(s))
+	parts := quantityText().FindStringSubmatch(string(s))
 	if parts == nil {
 		return types.NewErr("%.40q is not a quantity such as 500m, 2Gi, 10MiB or 5kB", string(s))
 	}

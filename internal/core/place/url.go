@@ -10,6 +10,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/proviso-gate/proviso/internal/core/lazy"
 )
 
 // MaxURL is the longest URL, in bytes.
@@ -26,7 +28,7 @@ type URL struct {
 var (
 	absolute  = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9+.-]*)://([^/?#]*)([^?#]*)(.*)$`)
 	authority = regexp.MustCompile(`^(\[[^\]]*\]|[^:]*)(?::([1-9]\d{0,4}))?$`)
-	domain    = regexp.MustCompile(`^[A-Za-z0-9_-]{1,63}(\.[A-Za-z0-9_-]{1,63})*$`)
+	domain    = lazy.Regexp(`^[A-Za-z0-9_-]{1,63}(\.[A-Za-z0-9_-]{1,63})*$`)
 	numeric   = regexp.MustCompile(`(?i)(^|\.)(\d+|0x[[:xdigit:]]*)$`)
 	slash     = regexp.MustCompile(`(?i)%2f|%5c|%3b|;`) // servlets cut a name at a semicolon
 	onDrive   = regexp.MustCompile(`^/[A-Za-z][:|]`)
@@ -104,7 +106,7 @@ func Host(s string) (string, error) {
 		return ip.String(), nil
 	case err == nil || numeric.MatchString(name):
 		return "", fmt.Errorf("the host %.80q may be an IP address, but is not written as 192.0.2.1 or 2001:db8::1 is", s)
-	case len(name) > 253 || !domain.MatchString(name):
+	case len(name) > 253 || !domain().MatchString(name):
 		return "", fmt.Errorf("the host %.80q is not a name of ASCII letters, digits, - and _, with dots between", s)
 	}
 	return strings.ToLower(name), nil

@@ -4,6 +4,7 @@
 package hook
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -109,7 +110,7 @@ func (d Door) handle(ctx context.Context, in io.Reader, read *atomic.Pointer[Eve
 	if err != nil || p.Allowed {
 		return "", err
 	}
-	return "Proviso: " + p.Message, nil
+	return cmp.Or(p.Message, "Proviso did not allow this call."), nil
 }
 
 // maxWait is the longest that the API holds a request.

@@ -132,8 +132,8 @@ func TestEachHostsToolsBecomeOurs(t *testing.T) {
 }
 
 func TestRefusalsHaveEachHostsFormat(t *testing.T) {
-	const nested = `{"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"deny","permissionDecisionReason":"Proviso: No."}}`
-	for host, want := range map[*hook.Host]string{hook.ClaudeCode: nested, hook.Codex: nested, hook.Gemini: `{"decision":"deny","reason":"Proviso: No."}`} {
+	const nested = `{"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"deny","permissionDecisionReason":"No."}}`
+	for host, want := range map[*hook.Host]string{hook.ClaudeCode: nested, hook.Codex: nested, hook.Gemini: `{"decision":"deny","reason":"No."}`} {
 		g := &gateway{answer: func() (client.Permission, error) { return client.Permission{Message: "No."}, nil }}
 		if got := answer(t, g.door(host), event(host, host.Before, t.TempDir(), "x", `{}`, "")); got != want {
 			t.Errorf("%s: %s", host.ID, got)
@@ -166,6 +166,10 @@ func TestEveryFailureRefuses(t *testing.T) {
 				}
 			}
 		}
+	}
+	mute := &gateway{answer: func() (client.Permission, error) { return client.Permission{}, nil }}
+	if answer(t, mute.door(hook.Codex), event(hook.Codex, "PreToolUse", t.TempDir(), "x", `{}`, "")) == "" {
+		t.Error("an empty answer counts as leave")
 	}
 	for want, in := range map[string]io.Reader{
 		"not an event":    strings.NewReader(""),
