@@ -135,7 +135,7 @@ func TestAHookThatCannotWorkRefusesAndDoctorSaysWhy(t *testing.T) {
 
 func TestAThinHookNeedsOnlyItsGateway(t *testing.T) {
 	c := coders[0].arrive(t)
-	d := deploy(t)
+	d := deployOn(t, "")
 	d.write("proviso.yaml", "version: 1\nlisten: 127.0.0.1:0\nservers: {host: {door: hook}}\n")
 	d.write("policy.yaml", `version: 1
 facts:
