@@ -146,9 +146,7 @@ func (p *HookPlan) edited() (file *clientfile.File, before []byte, err error) {
 	if file, err = clientfile.ReadHooks(p.File); err != nil {
 		return nil, nil, err
 	}
-	if _, err := os.Stat(p.File); err == nil {
-		before = file.Bytes()
-	}
+	before, _ = os.ReadFile(p.File) // as has just been done
 	return file, before, setHooks(file, p.host, p.handler)
 }
 
@@ -170,7 +168,7 @@ func (p *HookPlan) Apply(ctx context.Context) error {
 		return err
 	}
 	if r.File == "" {
-		r.Before, r.After = before, digest(file.Bytes())
+		r.Made, r.Before, r.After = before == nil, before, digest(file.Bytes())
 	}
 	r.File, r.Config, r.Gateway, r.Command = p.File, p.options.Config, p.options.Gateway, p.Command
 	mode := fs.FileMode(0o600)

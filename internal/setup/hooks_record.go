@@ -27,7 +27,8 @@ type hookRecord struct {
 	Gateway string   `json:"gateway,omitzero"`
 	Mandate string   `json:"mandate,omitzero"` // if init granted it
 	Command []string `json:"command"`
-	Before  []byte   `json:"before"` // the file without the hooks; empty if there was none
+	Before  []byte   `json:"before"` // the file without the hooks
+	Made    bool     `json:"made"`   // there was no file
 	After   string   `json:"after"`  // the digest of the file that init wrote
 
 	path, tokenFile string
@@ -74,7 +75,7 @@ func UndoHooks(ctx context.Context, host *hook.Host, operator string) (*Undone, 
 	info, gone := os.Stat(r.File)
 	switch untouched := digest(file.Bytes()) == r.After; {
 	case gone != nil:
-	case untouched && len(r.Before) == 0:
+	case untouched && r.Made:
 		err = os.Remove(r.File)
 	case untouched:
 		err = disk.Replace(r.File, r.Before, info.Mode().Perm())
