@@ -100,7 +100,7 @@ func TestAHookThatCannotWorkRefusesAndDoctorSaysWhy(t *testing.T) {
 	c.says(0, "doctor")
 	installed := read(c.home, c.settings)
 	for _, edit := range [][3]string{
-		{"hook gemini", "hook gemini --timeout 3s", "roviso"}, // still pending, or on a loaded machine, out of time
+		{"hook gemini", "hook gemini --timeout 3s", "deny"}, // still pending, or on a loaded machine, out of time
 		{"hook gemini", "hook gemini --bad", "unknown flag"},
 		{"hook gemini", "hook gemeni", "no host"},
 		{"gemini.token", "gone", "token"},
