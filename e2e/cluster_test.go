@@ -40,7 +40,7 @@ func newCluster(t *testing.T, edits ...string) *cluster {
 		testenv.Need(t, program)
 	}
 	c := &cluster{deployment: &deployment{t: t, dir: t.TempDir()}, address: unusedAddress(t), api: unusedAddress(t), tokens: map[string]string{"admin": "the-admin's-token"}}
-	certificate, key := clusterCertificate()
+	certificate, key := selfSigned()
 	c.write("gateway.crt", certificate)
 	c.write("gateway.key", key)
 	edit := strings.NewReplacer(append(edits,

@@ -8,13 +8,13 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/proviso-gate/proviso/client"
 	"github.com/proviso-gate/proviso/internal/core/action"
 	"github.com/proviso-gate/proviso/internal/core/ledger"
 	"github.com/proviso-gate/proviso/internal/core/mandate"
 	"github.com/proviso-gate/proviso/internal/core/report"
+	"github.com/proviso-gate/proviso/internal/engine/broker"
 	"github.com/proviso-gate/proviso/internal/gateway"
 )
 
@@ -53,7 +53,12 @@ func (p proposer) asks(tool, args, code string) string {
 }
 
 func (p proposer) reports(id, outcome, result string) client.Action {
-	return must(p.ReportOutcome(p.s.ctx, client.Outcome{Action: id, Outcome: outcome, Result: json.RawMessage(result)}))
+	p.s.t.Helper()
+	a, err := p.ReportOutcome(p.s.ctx, client.Outcome{Action: id, Outcome: outcome, Result: json.RawMessage(result)})
+	if err != nil {
+		p.s.t.Fatal(err)
+	}
+	return a
 }
 
 func TestAnAllowedCallOutlivesItsGatewayAndIsReportedOnce(t *testing.T) {
@@ -142,6 +147,14 @@ func TestAnAgentsWordGivesNothingBack(t *testing.T) {
 	agent.asks("host/push", `{}`, "budget_exhausted")
 }
 
+// own opens the local state, as the process of one hook does.
+func (d *deployment) own(g grant, after func(broker.Step)) *gateway.Own {
+	config := must(gateway.LoadConfig(filepath.Join(d.dir, "proviso.yaml")))
+	own := must(gateway.OpenOwn(d.t.Context(), config, gateway.Options{Log: slog.New(slog.DiscardHandler), After: after}, mandate.Token(g.Token)))
+	d.t.Cleanup(func() { check(own.Close()) })
+	return own
+}
+
 func TestOneApprovalAllowsOneOfThoseWhoWait(t *testing.T) {
 	s := serveAPI(t, withHost("hold: 0s", "hold: 5m")...)
 	agent := s.host()
@@ -150,10 +163,18 @@ func TestOneApprovalAllowsOneOfThoseWhoWait(t *testing.T) {
 	var asking sync.WaitGroup
 	defer asking.Wait()
 	for range cap(answers) {
+		held := make(chan struct{})
+		hold := sync.OnceFunc(func() { close(held) })
+		own := s.own(agent.grant, func(step broker.Step) {
+			if step == broker.Review {
+				hold()
+			}
+		})
 		asking.Go(func() {
-			p, _ := agent.Ask(s.ctx, client.OwnCall{Tool: "host/rm", Args: []byte(`{"path":"a"}`), Wait: 2 * time.Minute})
+			p, _ := own.Ask(s.ctx, client.OwnCall{Tool: "host/rm", Args: []byte(`{"path":"a"}`), Wait: patience})
 			answers <- p
 		})
+		receive(t, held)
 	}
 	s.ok("review", "approve", request)
 	if p := receive(t, answers); !p.Allowed || p.Action != request {
@@ -208,11 +229,9 @@ func TestObserveModeAllowsOthersCallsButNotAfterTheCut(t *testing.T) {
 
 func TestAskingOnLocalStateStartsOnlyWhatAFetchNeeds(t *testing.T) {
 	d := deploy(t, withHost(withFetch("${BANK_KEY}", bankKey)...)...)
-	token := mandate.Token(d.grant("--tools", "*").Token)
+	agent := d.grant("--tools", "*")
 	ask := func(tool, args string) (processes int) {
-		config := must(gateway.LoadConfig(filepath.Join(d.dir, "proviso.yaml")))
-		own := must(gateway.OpenOwn(t.Context(), config, gateway.Options{Log: slog.New(slog.DiscardHandler)}, token))
-		defer func() { check(own.Close()) }()
+		own := d.own(agent, nil)
 		if p := must(own.Ask(t.Context(), client.OwnCall{Tool: tool, Args: []byte(args)})); !p.Allowed {
 			t.Fatalf("%s: %+v", tool, p)
 		}
