@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"log/slog"
@@ -162,12 +163,17 @@ func TestOneApprovalAllowsOneOfThoseWhoWait(t *testing.T) {
 	answers := make(chan client.Permission, 3)
 	var asking sync.WaitGroup
 	defer asking.Wait()
-	for range cap(answers) {
+	used, use := context.WithCancel(s.ctx)
+	defer use()
+	for i := range cap(answers) {
 		held := make(chan struct{})
 		hold := sync.OnceFunc(func() { close(held) })
 		own := s.own(agent.grant, func(step broker.Step) {
-			if step == broker.Review {
-				hold()
+			if step != broker.Review {
+				return
+			}
+			if hold(); i > 0 { // these look only once the approval is gone
+				<-used.Done()
 			}
 		})
 		asking.Go(func() {
@@ -180,6 +186,7 @@ func TestOneApprovalAllowsOneOfThoseWhoWait(t *testing.T) {
 	if p := receive(t, answers); !p.Allowed || p.Action != request {
 		t.Fatalf("the first got %+v", p)
 	}
+	use()
 	s.ok("review", "reject", s.pending())
 	for range 2 {
 		if p := receive(t, answers); p.Allowed || p.Code != "review_rejected" {
