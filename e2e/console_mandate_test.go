@@ -82,7 +82,7 @@ func TestAStopInTheConsole(t *testing.T) {
 	b.fill("[name=note]", "It pays twice")
 	b.press("Stop it now")
 	s.gateway.agent(p.grant).call("note", `{}`, "mandate_revoked")
-	b.shows("Cut, but not shown to have stopped", "by bo", "It pays twice", "cancelled by the cut", "may or may not have taken effect")
+	b.shows("Cut, but not shown to have stopped", "by bo", "It pays twice", "cancelled by the cut", `{"n": 3}`, "may or may not have taken effect")
 
 	// An answer comes in while a statement is being written.
 	item := func(id string) string { return "#" + id + " " }

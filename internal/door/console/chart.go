@@ -1,8 +1,10 @@
 package console
 
 import (
+	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 
 	"github.com/proviso-gate/proviso/client"
@@ -74,8 +76,36 @@ func figure(x float64) string {
 	return strconv.FormatFloat(x, 'f', -1, 64)
 }
 
+// zoom narrows a gauge's axis to the drift and each branch's nearest limit, with a margin.
+func zoom(g client.Gauge) axis {
+	from, to := g.Low, g.High
+	for _, b := range g.Branches {
+		if all := limits(b); len(all) > 0 {
+			nearest := slices.MinFunc(all, func(x, y float64) int { return cmp.Compare(math.Abs(x-g.Observed), math.Abs(y-g.Observed)) })
+			from, to = min(from, nearest), max(to, nearest)
+		}
+	}
+	if margin := to/3 - from/3; margin > 0 {
+		return axis{max(g.From, from-margin), min(g.To, to+margin)}
+	}
+	return axis{g.From, g.To}
+}
+
+// limits are the values at which a branch's outcome changes, in order.
+func limits(b client.Branch) (all []float64) {
+	for _, span := range b.Passes {
+		if span.FromLimit {
+			all = append(all, span.From)
+		}
+		if span.ToLimit {
+			all = append(all, span.To)
+		}
+	}
+	return all
+}
+
 func draw(g client.Gauge) chart {
-	a := axis{g.From, g.To}
+	a := zoom(g)
 	c := chart{Gauge: g, Dot: a.mark(g.Observed), Reach: a.extent(g.Low, g.High)}
 	for _, end := range []float64{g.Low, g.High} {
 		if a.apart(end, g.Observed) {
@@ -93,21 +123,23 @@ func (c chart) Drift() string { return figure(c.Low) + " to " + figure(c.High) }
 
 func (a axis) lane(g client.Gauge, b client.Branch) lane {
 	l := lane{Name: b.Name, Observed: b.Observed, Outcome: "fails at " + figure(g.Observed), Words: "No value passes"}
-	labelled := math.NaN()
+	var labelled *float64
+	for _, limit := range limits(b) {
+		if limit < a.from || limit > a.to {
+			continue
+		}
+		m := a.mark(limit)
+		if labelled == nil || a.apart(*labelled, limit) {
+			labelled = &limit
+		} else {
+			m.Label = ""
+		}
+		l.Limits = append(l.Limits, m)
+	}
 	for i, span := range b.Passes {
 		l.Passes = append(l.Passes, a.extent(span.From, span.To))
 		if from, to := max(span.From, g.Low), min(span.To, g.High); from < to {
 			l.Safe = append(l.Safe, a.extent(from, to))
-		}
-		for _, end := range []struct {
-			at      float64
-			isLimit bool
-		}{{span.From, span.FromLimit}, {span.To, span.ToLimit}} {
-			if m := a.mark(end.at); end.isLimit && (math.IsNaN(labelled) || a.apart(labelled, end.at)) {
-				l.Limits, labelled = append(l.Limits, m), end.at
-			} else if end.isLimit {
-				l.Limits = append(l.Limits, mark{X: m.X, Anchor: m.Anchor})
-			}
 		}
 		if span.From <= g.Observed && g.Observed <= span.To {
 			l.Outcome, l.Holds = outcome(g, span)

@@ -25,7 +25,7 @@ var files embed.FS
 var functions = template.FuncMap{
 	"text": textHTML, "prose": proseHTML, "lines": linesHTML, "json": jsonHTML, "jsonLine": jsonLineHTML,
 	"sentence": sentence, "shorten": shorten, "count": count, "number": number, "roughly": roughly, "clock": clockHTML,
-	"badge": badgeHTML, "segment": url.PathEscape, "asset": assetPath, "budget": viewBudget, "work": describeWork,
+	"badge": badgeHTML, "segment": url.PathEscape, "asset": assetPath, "members": members, "budget": viewBudget, "work": describeWork,
 }
 
 // pages holds each page that has been shown. Most commands show none, and so parse none.

@@ -41,6 +41,8 @@ func standingOf(r client.Review, shown int64, asker client.Mandate, visitor stri
 		return closed("", "This request has expired", "It will not run. Its agent can make the call again.")
 	case r.State == client.StateCancelled && r.Code == "mandate_revoked", waits && asker.Status == "revoked":
 		return closed("bad", "Its mandate was revoked", "It will not run, whatever a reviewer says.")
+	case waits && asker.Status == "expired":
+		return closed("", "Its mandate has expired", "It will not run, whatever a reviewer says.")
 	case r.State == client.StateCancelled:
 		return closed("", "This request was cancelled", cancelReasons[r.Code])
 	case r.State == client.StateTransferred:

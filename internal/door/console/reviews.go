@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 
 	"github.com/proviso-gate/proviso/client"
@@ -55,12 +56,10 @@ func showReview(v *visit) error {
 	asker := lineage[len(lineage)-1]
 	page := struct {
 		client.Review
-		Above     []client.Mandate
-		Asker     client.Mandate
-		Standing  standing
-		Arguments []member
-		Charts    []chart
-	}{Review: r, Above: lineage[:len(lineage)-1], Asker: asker, Standing: standingOf(r, shown, asker, v.who.Name), Arguments: members(r.Args)}
+		Above    []client.Mandate
+		Standing standing
+		Charts   []chart
+	}{Review: r, Above: lineage[:len(lineage)-1], Standing: standingOf(r, shown, asker, v.who.Name)}
 	for _, gauge := range r.Picture {
 		page.Charts = append(page.Charts, draw(gauge))
 	}
@@ -104,6 +103,10 @@ func (v *visit) notAnswered(answer string, shown int64, cause error) error {
 	asker, err := v.op.Mandate(v.ctx, r.Mandate)
 	if err != nil {
 		return err
+	}
+	same := func(a client.Answer) bool { return a.By == v.who.Name && a.Approved == (answer == "approval") }
+	if shown == r.Request && slices.ContainsFunc(r.Answers, same) { // as after a form that was sent twice
+		return v.finish(reviewPath(r.ID), nil, "Your "+answer+" is in the ledger already.")
 	}
 	if s := standingOf(r, shown, asker, v.who.Name); !s.MayApprove {
 		why = s.Headline + "."

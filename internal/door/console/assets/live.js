@@ -22,7 +22,8 @@ function unsettle(button) {
   settling.set(button, setTimeout(() => delete button.dataset.settling, settle));
 }
 
-// The second half of a double click on a link must not land on one of these.
+// The second half of a double click must not send a form again, or after a link, land on one of these.
+addEventListener("submit", event => event.submitter && unsettle(event.submitter));
 document.querySelectorAll("button[data-careful]").forEach(unsettle);
 
 const places = () => new Map([...document.querySelectorAll("button")].map(button => {
