@@ -132,7 +132,7 @@ func TestHostileTextIsOnlyText(t *testing.T) {
 	const markup = `"'><img src=x onerror=alert(1)><script>alert(1)</script>`
 	const hostile = markup + " \u202eevil\u2066\u200b\x1b[2J"
 	s := serveAPI(t)
-	p := s.holding(must(s.proposer().Delegate(s.ctx, client.Terms{Name: markup, Tools: []string{"bank/*"}, Labels: map[string]string{markup: markup}})))
+	p := s.holding(must(s.admin.Grant(s.ctx, client.Terms{Name: markup, Tools: []string{"bank/*"}, Labels: map[string]string{markup: markup}})))
 	quoted := string(must(json.Marshal(hostile)))
 	s.bank.score("credit_check", jointGap)
 	p.do("credit_check", `{"customer":`+quoted+`}`, "applied")

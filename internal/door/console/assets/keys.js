@@ -6,11 +6,14 @@ let chosen = null; // the button that a letter has focused
 // A window that only loses the focus gives it back to the same button, which stays chosen.
 addEventListener("focusin", event => { if (event.target !== chosen) chosen = null; });
 
+// Enter and the space bar press a button by a click that has no detail.
+addEventListener("click", event => { if (event.target === chosen && event.detail === 0) event.preventDefault(); });
+
 addEventListener("keydown", event => {
   const chord = event.ctrlKey || event.metaKey;
-  if (event.target === chosen && (event.key === "Enter" || event.key === " ")) {
+  if (event.target === chosen && event.key === "Enter" && chord && !event.repeat && !chosen.disabled) {
     event.preventDefault();
-    if (event.key === "Enter" && chord && !event.repeat) chosen.click();
+    chosen.form.requestSubmit(chosen);
     return;
   }
   const typing = event.target.closest("input, textarea, select");
@@ -30,9 +33,6 @@ addEventListener("keydown", event => {
   target.focus({ focusVisible: true });
   if (target.matches("button")) chosen = target;
 });
-
-// Some browsers press a button as the space bar comes up.
-addEventListener("keyup", event => { if (event.target === chosen && event.key === " ") event.preventDefault(); });
 
 document.documentElement.classList.add("scripted");
 
