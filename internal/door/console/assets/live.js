@@ -52,13 +52,15 @@ function update(old, fresh) {
   }
   const spare = Map.groupBy([...old.childNodes], keyOf);
   const pairs = [...fresh.childNodes].map(child => [spare.get(keyOf(child))?.shift(), child]);
-  for (const gone of [...spare.values()].flat()) {
+  const left = new Set([...spare.values()].flat());
+  for (const gone of left) {
     // What was typed stays to be copied, though it can no longer be sent.
     if (holdsTyping(gone)) gone.querySelectorAll("button").forEach(button => { button.disabled = true; });
     else gone.remove();
   }
   let next = old.firstChild;
   for (const [kept, child] of pairs) {
+    while (left.has(next)) next = next.nextSibling;
     if (!kept) {
       old.insertBefore(child, next);
       continue;
