@@ -79,7 +79,7 @@ Exit status: 0 is yes, 1 is no (refused, failed), 2 is could not run.`,
 		a.initCommand(), onlyHere(a.doctorCommand()), onlyHere(a.loginCommand()), onlyHere(a.logoutCommand()),
 		a.mandateCommand(), a.reviewCommand(), a.actionCommand(), a.activityCommand(), a.ledgerCommand(), a.toolCommand(), a.operatorCommand(),
 		a.consoleCommand(), a.sessionCommand(),
-		a.receiverCommand(), a.keyCommand(), a.stopCommand(), a.reportCommand(), onlyHere(a.verifyCommand()),
+		onlyHere(a.stateCommand()), a.receiverCommand(), a.keyCommand(), a.stopCommand(), a.reportCommand(), onlyHere(a.verifyCommand()),
 		a.policyCommand(), a.monitorCommand(), a.executorCommand(), a.closureCommand(), a.versionCommand(),
 	)
 	return root

@@ -100,7 +100,7 @@ func (a *app) connect(cmd *cobra.Command, use func(client.Config) error) error {
 		return err
 	}
 	local := gateway.Local(config, state, gateway.Options{Version: version(), Log: quietLog(cmd)}, operator())
-	return errors.Join(withStatus(use(local)), state.Close())
+	return errors.Join(withStatus(use(local)), closeState(cmd, state))
 }
 
 // remote returns the URL of the gateway that was named, if one was. It leaves no

@@ -88,6 +88,8 @@ func summarize(e ledger.Entry) string {
 		add("", fmt.Sprintf("tier %d, module %s", e.Executor.Tier, shorten(e.Executor.Module, 13)))
 	case e.Kind == ledger.Credential || e.Kind == ledger.SignIn:
 		add("", cmp.Or(string(e.Role), "removed"))
+	case e.Loss != nil:
+		add("", describeLoss(*e.Loss))
 	case e.Kind == ledger.Proposal:
 		add("due ", timestamp(e.Due))
 	case e.Kind == ledger.Erasure && e.Action == "":

@@ -18,6 +18,7 @@ import (
 	"github.com/proviso-gate/proviso/internal/core/tool"
 	"github.com/proviso-gate/proviso/internal/core/yamlfile"
 	"github.com/proviso-gate/proviso/internal/driver/sandbox"
+	"github.com/proviso-gate/proviso/internal/driver/store"
 	"github.com/proviso-gate/proviso/internal/engine/workflow"
 )
 
@@ -26,6 +27,7 @@ import (
 type Config struct {
 	Path, Dir     string // the file and its folder
 	Policy, State string
+	Kept          string // the folder by which a rollback is noticed; empty means in State
 	Secrets       string // the file of variables; empty means none
 	Trust         string // the file that says which executors may run
 	Listen        string
@@ -40,6 +42,8 @@ type Config struct {
 		Expires time.Duration // how long the request stays open
 	}
 	Exclusions []string // what a stop's report says that it does not cover
+
+	retention store.Retention
 
 	database   *yamlfile.Node           // with its variables unread; nil means SQLite
 	servers    []yamlfile.Entry         // the enabled ones, with their variables unread
@@ -95,6 +99,8 @@ func readConfig(path string, root *yamlfile.Node) (*Config, error) {
 	setting(r, &c.Policy, fields.Get("policy"), c.readPath)
 	setting(r, &c.Observe, fields.Get("mode"), readMode)
 	setting(r, &c.State, fields.Get("state"), c.readPath)
+	setting(r, &c.Kept, fields.Get("kept"), c.readPath)
+	c.readRetention(r, fields.Get("retention"))
 	c.checkDatabase(r, fields.Get("database"))
 	c.readDrain(r, fields.Get("drain"))
 	setting(r, &c.Secrets, fields.Get("secrets"), c.readPath)
@@ -160,7 +166,7 @@ func configFields(root *yamlfile.Node) (fields yamlfile.Fields, err error) {
 	}
 	fields, err = root.Fields(
 		"version", "policy", "mode", "secrets",
-		"state", "database", "drain",
+		"state", "database", "drain", "kept", "retention",
 		"review",
 		"listen", "public_url", "allowed_hosts", "allowed_origins",
 		"tls", "oidc", "agent_issuers",

@@ -144,6 +144,8 @@ func Start(ctx context.Context, config *Config, options Options) (*Gateway, erro
 	g.watchers.Go(func() { g.watchPolicy(watching, seen) })
 	if !options.Brief {
 		g.watchers.Go(func() { g.watchMisfits(watching, secrets.Hide) })
+		g.watchers.Go(func() { g.watchKept(watching) })
+		g.watchers.Go(func() { g.retain(watching) })
 		g.deliver(watching)
 	}
 	return g, nil

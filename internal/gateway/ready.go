@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/proviso-gate/proviso/internal/core/yamlfile"
+	"github.com/proviso-gate/proviso/internal/driver/store"
 )
 
 const (
@@ -71,11 +72,16 @@ func (g *Gateway) checkState(ctx context.Context, r *readiness) {
 
 func (g *Gateway) noteState(r *readiness, err error) {
 	switch {
-	case err != nil && r.problem.Swap(&err) == nil:
+	case err != nil && isNews(r.problem.Swap(&err), err):
 		g.options.Log.Error("not ready: nothing starts until this is mended", "error", err)
 	case err == nil && r.problem.Swap(nil) != nil:
 		g.options.Log.Info("ready again")
 	}
+}
+
+// isNews lets a rollback be told after the outage that it most often follows.
+func isNews(last *error, err error) bool {
+	return last == nil || errors.Is(err, store.ErrRolledBack) && !errors.Is(*last, store.ErrRolledBack)
 }
 
 func (r *readiness) ServeHTTP(w http.ResponseWriter, in *http.Request) {
@@ -83,11 +89,14 @@ func (r *readiness) ServeHTTP(w http.ResponseWriter, in *http.Request) {
 	case <-r.stopping:
 		http.Error(w, "not ready: it is shutting down", http.StatusServiceUnavailable)
 	default:
-		if r.problem.Load() != nil {
+		switch problem := r.problem.Load(); {
+		case problem == nil:
+			health(w, in)
+		case errors.Is(*problem, store.ErrRolledBack):
+			http.Error(w, "not ready: the database was restored or rolled back, and awaits a recovery", http.StatusServiceUnavailable)
+		default:
 			http.Error(w, "not ready: the state is unavailable, and the log says why", http.StatusServiceUnavailable)
-			return
 		}
-		health(w, in)
 	}
 }
 

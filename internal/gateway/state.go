@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,8 +10,10 @@ import (
 	"time"
 
 	"github.com/proviso-gate/proviso/internal/core/yamlfile"
+	"github.com/proviso-gate/proviso/internal/driver/kept"
 	"github.com/proviso-gate/proviso/internal/driver/keys"
 	"github.com/proviso-gate/proviso/internal/driver/store"
+	"github.com/proviso-gate/proviso/internal/driver/store/backup"
 	"github.com/proviso-gate/proviso/internal/driver/store/postgres"
 	"github.com/proviso-gate/proviso/internal/driver/store/sqlite"
 )
@@ -23,6 +26,7 @@ type State struct {
 	Place    string   // where it is, for people
 	Warnings []string // about the database's settings
 
+	db  store.Database
 	now func() time.Time // the clock that dates its entries
 }
 
@@ -54,6 +58,17 @@ func (c *Config) openState(ctx context.Context, clock func() time.Time, existing
 
 func (c *Config) ring() keys.Ring { return keys.Ring(filepath.Join(c.State, "keys")) }
 
+// KeptFolder is where the deployment's processes on this machine keep their checkpoint.
+func (c *Config) KeptFolder() kept.Folder {
+	return kept.Folder(cmp.Or(c.Kept, filepath.Join(c.State, "kept")))
+}
+
+func (c *Config) openStore(db store.Database, clock func() time.Time) *store.Store {
+	s := store.Open(db, c.ring(), clock)
+	s.Keep(c.KeptFolder())
+	return s
+}
+
 func (c *Config) hasFile() bool {
 	_, err := os.Stat(filepath.Join(c.State, sqlite.FileName))
 	return err == nil
@@ -76,7 +91,7 @@ func (c *Config) openSQLite(ctx context.Context, clock func() time.Time, existin
 	if clock == nil {
 		clock = time.Now
 	}
-	return &State{Store: store.Open(db, c.ring(), clock), Place: c.State, now: clock}, nil
+	return &State{Store: c.openStore(db, clock), Place: c.State, db: db, now: clock}, nil
 }
 
 func (c *Config) openPostgres(ctx context.Context, clock func() time.Time, existing bool) (*State, error) {
@@ -85,9 +100,14 @@ func (c *Config) openPostgres(ctx context.Context, clock func() time.Time, exist
 		return nil, err
 	}
 	db, err := postgres.Open(ctx, url, postgres.Options{Existing: existing || c.hasFile()})
+	if err == nil && c.hasFile() { // a move that was cut short leaves the tables and no rows
+		if err = backup.CheckFilled(ctx, db); err != nil {
+			err = errors.Join(err, db.Close())
+		}
+	}
 	switch empty := errors.Is(err, postgres.ErrEmpty); {
 	case empty && c.hasFile(): // one key would sign two histories, and a revocation would miss the older
-		return nil, fmt.Errorf("%w, but %s has one in SQLite; to begin a new ledger, name another folder with `state`", err, c.State)
+		return nil, fmt.Errorf("%w, but %s has one in SQLite; `proviso state move` moves it, or to begin a new ledger, name another folder with `state`", err, c.State)
 	case empty:
 		return nil, fmt.Errorf("%w in the database: nothing has used it yet, or `database` in the configuration is wrong", ErrNoState)
 	case err != nil:
@@ -96,7 +116,7 @@ func (c *Config) openPostgres(ctx context.Context, clock func() time.Time, exist
 	if clock == nil {
 		clock = db.Now
 	}
-	state := &State{Store: store.Open(db, c.ring(), clock), Place: db.String(), Warnings: db.Warnings(), now: clock}
+	state := &State{Store: c.openStore(db, clock), Place: db.String(), Warnings: db.Warnings(), db: db, now: clock}
 	if err := state.Found(ctx); err != nil {
 		return nil, errors.Join(err, state.Close())
 	}

@@ -155,6 +155,9 @@ func (d *doctor) checkState(ctx context.Context) {
 	if err := d.state.Ready(ctx); err != nil {
 		d.add(Problem, "state", d.state.Place, err.Error(), "mend that: until then, no gateway here can start an action")
 	}
+	if _ = d.state.KeepNow(ctx); d.state.KeepProblem() != nil {
+		d.add(Problem, "state", string(d.config.KeptFolder()), d.state.KeepProblem().Error(), "check that its disk has room, and that this account can write there")
+	}
 	for _, warning := range d.state.Warnings {
 		d.add(Warning, "state", d.state.Place, warning, "change it in postgresql.conf")
 	}

@@ -93,10 +93,23 @@ const (
 	Credential Kind = "credential"  // the operator ID was given Role, or without one, removed
 	Change     Kind = "change"      // Tool's definition became ID, which is not its pin; without an ID, it changed back
 	Pin        Kind = "pin"         // the change ID of Tool was accepted
-	Rotation   Kind = "rotation"    // Key signs from here on
+	Rotation   Kind = "rotation"    // Key signs from here on, in place of the key ID
 	SigningKey Kind = "signing_key" // Key signs for the purpose ID from here on
 	Erasure    Kind = "erasure"     // the payloads of Action, or of all that ended before Due, were erased
 )
+
+// The entries about a database that was restored or rolled back.
+const (
+	Rollback Kind = "rollback" // no recovery has been made by the report that follows
+	Lost     Kind = "lost"     // what became of Action may be among what was lost
+	Recovery Kind = "recovery" // the kept withdrawals are in force again; Loss is what is known of the rest
+)
+
+// Loss is how far a ledger went back.
+type Loss struct {
+	Found   int64 `json:"found"`            // its size when that was noticed
+	Reached int64 `json:"reached,omitzero"` // the largest size that it is known to have had, if any is
+}
 
 // Entry is one event. It holds nothing that a server wrote, and of an agent's
 // words only a tool's name and the terms of a delegation. The rest goes into
@@ -148,6 +161,7 @@ type Entry struct {
 	By        string       `json:"by,omitzero"` // the operator who acted, or the mandate whose holder did
 
 	Subject mandate.Subject `json:"subject,omitzero"`
+	Loss    *Loss           `json:"loss,omitzero"`
 
 	// Digests binds each payload, by its name.
 	Digests map[PayloadName]string `json:"digests,omitempty"`
@@ -179,6 +193,7 @@ const (
 	Source  PayloadName = "source"  // a policy file, a tool's definition, or an executor's certificate
 	Files   PayloadName = "files"   // the text of each file that a policy names, by its path
 	Scans   PayloadName = "scans"   // what a stop saw outside the ledger; each source's answer is a payload too
+	Kept    PayloadName = "kept"    // what a recovery had of the ledger that was lost
 )
 
 // The payloads of a step, besides its Input. One that failed has a Note in their place.

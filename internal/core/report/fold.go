@@ -34,6 +34,9 @@ type Fold struct {
 	hosted map[action.ID]*Hosted
 	native map[tool.Name]plan.Tier // executors that have run outside the sandbox
 
+	recoveries []ledger.Entry // since the grant
+	rolledBack bool           // with none since
+
 	past       Past
 	unanswered map[string][]*node // by source: the mandates for which its last answer was not good
 }
@@ -107,6 +110,7 @@ func (f *Fold) Add(line evidence.Line) error {
 	f.clock(e.Time)
 	f.host(f.nodes[e.Mandate], e)
 	f.lease(f.nodes[e.Mandate], e)
+	f.loss(e)
 	f.nodes[e.Mandate].signal(e)
 
 	switch n := f.nodes[e.Mandate]; {

@@ -91,6 +91,8 @@ func (f *Fold) judge(bundle []byte) {
 	excluded, blind = append(excluded, lapsed...), blind || unreleased
 	covered, unconfirmed := f.receiverGaps()
 	excluded, blind = append(excluded, covered...), blind || unconfirmed
+	answered, lost := f.lossGaps()
+	excluded, blind = append(excluded, answered...), blind || lost
 	for i := range r.Sources {
 		blind = f.sourceGaps(i) || blind
 	}
@@ -205,6 +207,7 @@ func (r *Report) statement() string {
 	if n := r.Counts[Attested]; n > 0 {
 		say("%s on a person's statement alone.", count(n, "outcome rests", "outcomes rest"))
 	}
+	r.sayLoss(say)
 	r.sayEnforcers(say)
 	r.sayReceivers(say)
 	since := map[string]int{}

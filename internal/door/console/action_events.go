@@ -99,6 +99,7 @@ var eventTitles = map[ledger.Kind]string{
 	ledger.Expiry: "Its time ran out", ledger.Cancellation: "Cancelled", ledger.Transfer: "Taken over", ledger.Refusal: "Refused",
 	ledger.Outcome: "Outcome", ledger.Late: "Late answer", ledger.Lookup: "Its outcome is looked up", ledger.Resolution: "Resolved",
 	ledger.FollowUp: "Followed up", ledger.Run: "The run began", ledger.Erasure: "Payloads erased",
+	ledger.Lost: "The database was restored, and may have lost what became of it",
 }
 
 func (s *story) title(e *ledger.Entry) string {

@@ -42,10 +42,20 @@ func write(path string, data []byte, mode fs.FileMode, place func(draft, path st
 	if err = errors.Join(err, keepOwner(draft, path), draft.Chmod(mode), draft.Sync(), draft.Close()); err != nil {
 		return err
 	}
-	if err := place(draft.Name(), path); err != nil {
+	return placeDurably(draft.Name(), path, place)
+}
+
+// Rename is [os.Rename], and returns once that is durable.
+func Rename(from, to string) error { return placeDurably(from, to, os.Rename) }
+
+// Link is the same for [os.Link].
+func Link(from, to string) error { return placeDurably(from, to, os.Link) }
+
+func placeDurably(draft, path string, place func(draft, path string) error) error {
+	if err := place(draft, path); err != nil {
 		return err
 	}
-	if folder, err := os.Open(dir); err == nil {
+	if folder, err := os.Open(filepath.Dir(path)); err == nil {
 		_, _ = folder.Sync(), folder.Close() // Windows cannot sync a folder
 	}
 	return nil

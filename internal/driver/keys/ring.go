@@ -7,9 +7,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/proviso-gate/proviso/internal/core/ledger"
+	"github.com/proviso-gate/proviso/internal/driver/disk"
 )
 
 // Ring is a folder of a ledger's keys: the private one in use, and the public
@@ -31,7 +33,7 @@ func (r Ring) Signer(checkpoint []byte) (*ledger.Key, error) {
 		return nil, err
 	}
 	if len(private) == 0 {
-		return nil, fmt.Errorf("the ledger's key is missing from %s: copy that folder from another node, or restore it from a backup; without it, only a new ledger can be begun", r)
+		return nil, fmt.Errorf("the ledger's key is missing from %s: copy that folder from another node, restore it from a backup, or if it is lost for good, run `proviso state rekey`", r)
 	}
 	for path, key := range private {
 		if _, err := key.Open(checkpoint); err == nil || len(checkpoint) == 0 && filepath.Base(path) == "ledger.pem" {
@@ -55,13 +57,34 @@ func (r Ring) Retire(old ledger.PublicKey) error {
 	private, err := r.private()
 	for path, key := range private {
 		if key.String() == old.String() {
-			if err := os.WriteFile(strings.TrimSuffix(path, ".pem")+".pub", []byte(old.String()+"\n"), 0o600); err != nil {
+			if err := disk.Replace(strings.TrimSuffix(path, ".pem")+".pub", []byte(old.String()+"\n"), 0o600); err != nil {
 				return err
 			}
-			return os.Remove(path)
+			if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) { // processes that share the folder all do this
+				return err
+			}
+			return nil
 		}
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	retired, err := r.Retired()
+	if err != nil || slices.ContainsFunc(retired, func(k ledger.PublicKey) bool { return k.String() == old.String() }) {
+		return err
+	}
+	return disk.Create(filepath.Join(string(r), "ledger-"+filepath.Base(old.Name())+".pub"), []byte(old.String()+"\n"), 0o600)
+}
+
+// Find returns the key with a public half, or nil if it is not here.
+func (r Ring) Find(public string) (*ledger.Key, error) {
+	private, err := r.private()
+	for _, key := range private {
+		if key.String() == public {
+			return key, nil
+		}
+	}
+	return nil, err
 }
 
 // Retired returns the keys that signed earlier checkpoints and reports.

@@ -109,7 +109,7 @@ func (s *Store) Answer(ctx context.Context, id action.ID) (answer action.Answer,
 
 // arguments returns an action's arguments as its latest entry has them.
 func (q *session) arguments(r *row) (jsontext.Value, error) {
-	data, err := q.payload(max(r.proposal, r.intent), ledger.Args)
+	data, err := q.payload(max(r.proposal, r.request, r.intent), ledger.Args)
 	if err == nil && data == nil {
 		err = errors.New("its arguments were erased")
 	}

@@ -35,6 +35,18 @@ func sealNote(text string) payload {
 // append adds an entry to the ledger, with those payloads that are not empty,
 // and returns its index.
 func (t *tx) append(e ledger.Entry, payloads ...payload) int64 {
+	index, encoded := t.appendUnkept(e, payloads...)
+	if withdraws(&e) {
+		t.exec(`INSERT INTO withdrawals (entry) VALUES ($1) ON CONFLICT DO NOTHING`, index)
+		if t.withdrawn == nil {
+			t.withdrawn = map[int64][]byte{}
+		}
+		t.withdrawn[index] = encoded
+	}
+	return index
+}
+
+func (t *tx) appendUnkept(e ledger.Entry, payloads ...payload) (index int64, encoded []byte) {
 	e.Index, e.Time = t.tree.Size(), t.now
 	for _, p := range payloads {
 		if len(p.Data) == 0 {
@@ -55,7 +67,7 @@ func (t *tx) append(e ledger.Entry, payloads ...payload) int64 {
 	t.fail(err)
 	t.exec(`INSERT INTO ledger (idx, action, entry, hashes) VALUES ($1, $2, $3, $4)`,
 		e.Index, null(e.Action), string(encoded), t.tree.Append(encoded))
-	return e.Index
+	return e.Index, encoded
 }
 
 // RecordPolicy puts a policy into the ledger with the files that it names,

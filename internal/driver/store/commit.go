@@ -98,7 +98,7 @@ func (s *Store) Commit(p *Proposal) (Ruling, error) {
 			if p.Withdrawn() {
 				return ErrWithdrawn
 			}
-			if err := t.checkClock(); err != nil {
+			if err := t.mayStart(); err != nil {
 				return err
 			}
 			c.tx = t

@@ -50,7 +50,7 @@ func TestErasureLeavesNothingOnDiskAndSparesOpenWork(t *testing.T) {
 
 func TestRotationKeepsOldCheckpointsAndRetiresTheKey(t *testing.T) {
 	w := newWorld(t)
-	s, other := w.open(), w.open()
+	s, other := w.open(), w.node(w.keys, t.TempDir())
 	m := w.grant(other, "")
 	kept := must(s.Checkpoint(t.Context()))
 	w.exec(`CREATE TABLE old_head AS SELECT * FROM head`)

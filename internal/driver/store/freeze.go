@@ -25,34 +25,42 @@ func (s *Store) Freeze(scope Scope, frozen bool, by, note string) (changed bool,
 		return false, errors.New("freeze a mandate or a server, not both at once")
 	}
 	words := sealNote(note)
-	err = s.writeFirst(func(t *tx) error {
-		var was bool
-		if scope.Mandate == "" {
-			t.row(`SELECT TRUE FROM frozen_servers WHERE server = $1`, args{scope.Server}, &was)
-		} else if !t.row(`SELECT frozen FROM mandates WHERE id = $1`, args{string(scope.Mandate)}, &was) {
-			return unknownMandate(scope.Mandate)
+	err = s.writeFirst(func(t *tx) (err error) {
+		if err := t.mayGive(); err != nil && !frozen {
+			return err
 		}
-		if changed = was != frozen; !changed {
-			return nil
-		}
-		switch {
-		case scope.Mandate != "":
-			t.exec(`UPDATE mandates SET frozen = $2 WHERE id = $1`, string(scope.Mandate), frozen)
-		case frozen:
-			t.exec(`INSERT INTO frozen_servers (server) VALUES ($1)`, scope.Server)
-		default:
-			t.exec(`DELETE FROM frozen_servers WHERE server = $1`, scope.Server)
-		}
-		kind := ledger.Freeze
-		if !frozen {
-			kind = ledger.Thaw
-			// What another freeze still covers goes back to waiting at its turn.
-			t.exec(`UPDATE actions SET due = $1, code = '' WHERE`+isOpen+`AND expires >= 0 AND code = 'frozen'`, int64(at(t.now)))
-		}
-		t.append(ledger.Entry{Kind: kind, Mandate: scope.Mandate, Server: scope.Server, By: by}, words)
-		return nil
+		changed, err = t.freeze(scope, frozen, by, words)
+		return err
 	})
 	return changed, err
+}
+
+func (t *tx) freeze(scope Scope, frozen bool, by string, words payload) (changed bool, err error) {
+	var was bool
+	if scope.Mandate == "" {
+		t.row(`SELECT TRUE FROM frozen_servers WHERE server = $1`, args{scope.Server}, &was)
+	} else if !t.row(`SELECT frozen FROM mandates WHERE id = $1`, args{string(scope.Mandate)}, &was) {
+		return false, unknownMandate(scope.Mandate)
+	}
+	if was == frozen {
+		return false, nil
+	}
+	switch {
+	case scope.Mandate != "":
+		t.exec(`UPDATE mandates SET frozen = $2 WHERE id = $1`, string(scope.Mandate), frozen)
+	case frozen:
+		t.exec(`INSERT INTO frozen_servers (server) VALUES ($1)`, scope.Server)
+	default:
+		t.exec(`DELETE FROM frozen_servers WHERE server = $1`, scope.Server)
+	}
+	kind := ledger.Freeze
+	if !frozen {
+		kind = ledger.Thaw
+		// What another freeze still covers goes back to waiting at its turn.
+		t.exec(`UPDATE actions SET due = $1, code = '' WHERE`+isOpen+`AND expires >= 0 AND code = 'frozen'`, int64(at(t.now)))
+	}
+	t.append(ledger.Entry{Kind: kind, Mandate: scope.Mandate, Server: scope.Server, By: by}, words)
+	return true, nil
 }
 
 // Frozen returns the scopes that are frozen.

@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"crypto"
-	"fmt"
 
 	"github.com/proviso-gate/proviso/internal/core/ledger"
 )
@@ -17,6 +16,9 @@ type Keyring interface {
 	Signer(checkpoint []byte) (*ledger.Key, error)
 	// Add makes a key, and returns once it is durable.
 	Add() (*ledger.Key, error)
+	// Find returns the key with a public half, or nil if it is not here.
+	Find(public string) (*ledger.Key, error)
+	// Retire keeps the public half of a key, and destroys any private one.
 	Retire(ledger.PublicKey) error
 	Retired() ([]ledger.PublicKey, error)
 
@@ -38,28 +40,6 @@ func (s *Store) Key(ctx context.Context) (key *ledger.Key, checkpoint []byte, er
 		}
 	}
 	return key, checkpoint, err
-}
-
-// Rotate gives the ledger a new key, and destroys the private half of the old
-// one. What that signed stays valid. Other processes take up the new key at
-// their next write.
-func (s *Store) Rotate(by string) (old, next ledger.PublicKey, err error) {
-	key, err := s.keys.Add()
-	if err != nil {
-		return old, next, unavailable(err)
-	}
-	err = s.write(func(t *tx) error {
-		t.append(ledger.Entry{Kind: ledger.Rotation, Key: key.String(), By: by})
-		old, t.key = t.key.PublicKey, key
-		return nil
-	})
-	if err != nil {
-		return old, next, err
-	}
-	if err := s.keys.Retire(old); err != nil {
-		return old, next, unavailable(fmt.Errorf("the new key is in use, but the old one is still on disk: %w", err))
-	}
-	return old, key.PublicKey, nil
 }
 
 // RetiredKeys returns the keys that signed earlier checkpoints and reports.

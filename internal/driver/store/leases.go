@@ -28,7 +28,7 @@ func (s *Store) Lease(id mandate.ID, holder string) (chain mandate.Chain, expire
 			chain = nil
 			return nil
 		}
-		if err := t.checkClock(); err != nil {
+		if err := t.mayStart(); err != nil {
 			return err
 		}
 		if expires = t.now.Add(mandate.LeaseFor); !chain[0].Expires.IsZero() && chain[0].Expires.Before(expires) {

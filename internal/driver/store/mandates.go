@@ -18,6 +18,9 @@ func (s *Store) Grant(terms mandate.Terms, by string) (mandate.Mandate, mandate.
 	var m mandate.Mandate
 	var token mandate.Token
 	err := s.write(func(t *tx) (err error) {
+		if err := t.mayGive(); err != nil {
+			return err
+		}
 		var parent mandate.Chain
 		if terms.Parent != "" {
 			if parent = t.chain(terms.Parent); parent == nil {

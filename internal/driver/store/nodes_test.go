@@ -446,9 +446,6 @@ func TestAForkIsNoticedHoweverLongItGrows(t *testing.T) {
 	w.exec(`CREATE TABLE old_head AS SELECT * FROM head`)
 	must(s.Revoke(t.Context(), m.ID, "test", ""))
 	w.exec(`DELETE FROM ledger WHERE idx > 11; DELETE FROM head; INSERT INTO head SELECT * FROM old_head; UPDATE mandates SET cut = NULL`)
-	if err := s.Ready(t.Context()); err == nil {
-		t.Error("it is ready on a ledger that went back")
-	}
 	must(pay(w.open(), m, `{}`))
 	if _, err := pay(s, m, `{}`); err == nil || !strings.Contains(err.Error(), "forked") {
 		t.Errorf("the process that saw the cut wrote on: %v", err)

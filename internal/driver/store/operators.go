@@ -21,6 +21,9 @@ func (s *Store) AddOperator(name string, role mandate.Role, by string) (mandate.
 	token := mandate.NewOperatorToken(secret())
 	hash := token.Hash()
 	err := s.write(func(t *tx) error {
+		if err := t.mayGive(); err != nil {
+			return err
+		}
 		if t.hasOperator(name) {
 			return fmt.Errorf("there is an operator named %q already: remove that one first, or choose another name", name)
 		}

@@ -53,6 +53,9 @@ func (s *Store) Enqueue(o Order) (ruling Ruling, err error) {
 			return nil
 		}
 
+		if err := t.mayGive(); err != nil { // the key may be among what was lost
+			return err
+		}
 		ruling = t.order(o, arguments, 0)
 		if ruling.Wait && o.Key != "" {
 			t.exec(`INSERT INTO idempotency_keys (mandate, key, action, fingerprint) VALUES ($1, $2, $3, $4)`,

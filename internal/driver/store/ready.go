@@ -14,21 +14,20 @@ func (s *Store) Found(ctx context.Context) error {
 // Ready returns why this process can start nothing just now, if so. Once the
 // cause is gone it returns nil again, with no call needed to find that out.
 func (s *Store) Ready(ctx context.Context) error {
-	checkpoint, err := s.Checkpoint(ctx)
+	h, err := s.readHead(ctx)
 	if err != nil {
 		return err
 	}
 	// Only a write shows that writes work again, or that a new key is at hand.
-	if !s.writer.expects(checkpoint) {
-		if err := s.write(func(*tx) error { return nil }); err != nil {
-			return err
-		}
+	if !s.writer.expects(h.signed) || h.moved != "" {
+		return s.write((*tx).mayStart)
+	}
+	if err := s.checkWhole(&h.standing); err != nil {
+		return err
 	}
 	return s.checkClock()
 }
 
-// checkClock is for what starts an effect. A cut or an outcome is recorded
-// whatever the time.
 func (s *Store) checkClock() error {
 	if err := s.db.CheckClock(); err != nil {
 		return unavailable(err)

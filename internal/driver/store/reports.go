@@ -16,6 +16,9 @@ func (s *Store) RecordReport(id mandate.ID, incident, by string, seen map[ledger
 		payloads = append(payloads, seal(name, data))
 	}
 	err = s.writeFirst(func(t *tx) error {
+		if t.standing.barred || t.keeper.owing.Load() { // a report is made from entries alone
+			t.append(ledger.Entry{Kind: ledger.Rollback})
+		}
 		entry = t.append(ledger.Entry{Kind: ledger.Report, ID: incident, Mandate: id, By: by}, payloads...)
 		t.exec(`UPDATE incidents SET report = $2 WHERE mandate = $1`, string(id), entry)
 		t.announce(notice.StopReported, entry, id)

@@ -18,7 +18,7 @@ func (s *Store) Continue(first *Permit, input jsontext.Value) (next *Permit, cod
 	sealed := seal(ledger.Input, input)
 	err = s.write(func(t *tx) error {
 		r, err := t.load(first.Action)
-		if err = cmp.Or(err, t.checkClock()); err != nil {
+		if err = cmp.Or(err, t.mayStart()); err != nil {
 			return err
 		}
 		e := ledger.Entry{Kind: ledger.Intent, Mandate: r.mandate, Action: r.id, Tool: r.tool, Intent: first.Intent}

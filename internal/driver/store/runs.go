@@ -116,7 +116,8 @@ func (t *tx) endRun(r *row, n *runRow, code action.Code, answer action.Answer, o
 	t.observe(r, observed)
 	n.problem = ""
 	if t.saveRun(n); code == "" {
-		cut := t.append(ledger.Entry{Kind: ledger.Cut, Mandate: n.mandate, By: string(r.id)})
+		// It needs no copy, since a recovery ends every run.
+		cut, _ := t.appendUnkept(ledger.Entry{Kind: ledger.Cut, Mandate: n.mandate, By: string(r.id)})
 		t.exec(`UPDATE mandates SET cut = $2, cleared = TRUE WHERE id = $1`, string(n.mandate), cut)
 	}
 }

@@ -30,6 +30,8 @@ type Database interface {
 	Begin(ctx context.Context, conn *sql.Conn) (release func(), err error)
 	// Timeout is how long a statement may take; zero if none can hang.
 	Timeout() time.Duration
+	// Remote reports whether other machines can use it, with keys of their own.
+	Remote() bool
 	// CheckClock fails while there is reason to doubt the time.
 	CheckClock() error
 	// Enlist makes this process present until it ends or calls Close.
@@ -52,6 +54,7 @@ type Store struct {
 	reads      statements
 	writer     *writer
 	watcher    watcher
+	keeper     keeper
 	mandates   mandateCache
 	folding    sync.Mutex
 	signers    sync.Map // by public half
@@ -66,6 +69,9 @@ func Open(db Database, keys Keyring, now func() time.Time) *Store {
 	s.reads = statements{db: db, on: db.Pool()}
 	s.writer = startWriter(s)
 	s.close = sync.OnceValue(func() error {
+		if s.keeper.stop != nil {
+			s.keeper.stop()
+		}
 		s.writer.stop()
 		s.reads.close()
 		return db.Close()

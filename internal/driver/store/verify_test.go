@@ -118,14 +118,14 @@ func TestOnlyAKeptCheckpointShowsARollback(t *testing.T) {
 	}
 	_, err := s.Verify(t.Context(), nil, kept)
 	wantFlaw(t, err, 11, "entry 11 is missing")
-	if err := s.RecordPolicy("v2", []byte("x"), nil, false); !errors.Is(err, store.ErrUnavailable) {
-		t.Errorf("the process that saw the longer ledger wrote on: %v", err)
+	if err := s.Ready(t.Context()); !errors.Is(err, store.ErrRolledBack) {
+		t.Errorf("the process that saw the longer ledger goes on: %v", err)
 	}
 
 	// Nor does it help to grow the ledger back to its length.
 	restarted := w.open()
-	w.grant(restarted, "")
-	w.grant(restarted, "")
+	w.ok(restarted.RecordPolicy("v2", []byte("x"), nil, false))
+	w.ok(restarted.RecordPolicy("v3", []byte("x"), nil, false))
 	_, err = restarted.Verify(t.Context(), nil, kept)
 	wantFlaw(t, err, 0, "do not match the signed checkpoint")
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/proviso-gate/proviso/internal/core/ledger"
+	"github.com/proviso-gate/proviso/internal/driver/kept"
 )
 
 // These bound how long a revocation can wait behind one transaction.
@@ -31,6 +32,9 @@ type job struct {
 	urgent bool
 	err    error
 	done   chan struct{}
+
+	withdrawn map[int64][]byte // the entries of it that are to be kept
+	reached   kept.Mark        // by its batch
 }
 
 // tx is the transaction that a batch shares.
@@ -40,6 +44,9 @@ type tx struct {
 	key   *ledger.Key // signs the batch
 	now   time.Time   // read once the head is locked
 	began time.Time   // the same, on the monotonic clock
+
+	standing  standing
+	withdrawn map[int64][]byte // by the operation that is running
 }
 
 // writer is the process's one writer. Whatever gathers while it waits for the
@@ -53,6 +60,7 @@ type writer struct {
 	wake           chan struct{}
 	stopped        chan struct{}
 	succeeded      atomic.Pointer[trust] // nil if the last transaction failed
+	heir           atomic.Pointer[heir]
 
 	// Only the loop touches these.
 	conn       *sql.Conn
@@ -87,6 +95,9 @@ func (w *writer) submit(queue *[]*job, run operation) error {
 	}
 	w.mu.Unlock()
 	<-j.done
+	if j.withdrawn != nil && j.err == nil && w.store.keeper.folder != "" {
+		w.store.keepOwn(j.withdrawn, j.reached)
+	}
 	return j.err
 }
 
@@ -186,8 +197,12 @@ func (w *writer) disconnect() {
 // run returns the batch without the jobs that it has left for the next.
 func (w *writer) run(t *tx, batch []*job) ([]*job, error) {
 	t.now, t.began = w.store.now().UTC().Truncate(time.Microsecond), time.Now()
-	if err := w.loadHead(t); err != nil {
+	signed, err := w.loadHead(t)
+	if err != nil {
 		return batch, err
+	}
+	if w.succeeded.Load() == nil {
+		t.checkKept()
 	}
 	found := t.tree.Size()
 	for i, j := range batch {
@@ -200,21 +215,26 @@ func (w *writer) run(t *tx, batch []*job) ([]*job, error) {
 		if j.err = j.run(t); j.err != nil && t.tree.Size() != before {
 			t.fail(fmt.Errorf("an operation failed half way: %w", j.err))
 		}
-		if t.err != nil {
+		if j.withdrawn, t.withdrawn = t.withdrawn, nil; t.err != nil {
 			return batch, t.err
 		}
 	}
-	grown := trustIn(&t.tree, t.key)
-	if grown.Size != found {
-		signed, err := t.key.Sign(grown.Checkpoint)
+	if t.tree.Size() != found {
+		signed, err = t.key.Sign(t.tree.Checkpoint())
 		t.fail(err)
-		t.exec(`UPDATE head SET size = $1, peaks = $2, checkpoint = $3`, grown.Size, t.tree.Peaks(), string(signed))
+		t.exec(`UPDATE head SET size = $1, peaks = $2, checkpoint = $3`, t.tree.Size(), t.tree.Peaks(), string(signed))
 	}
+	grown := t.trust(signed)
 	if t.process != "" {
 		t.exec(`UPDATE processes SET enforced = $2 WHERE id = $1`, t.process, grown.Size-1)
 	}
 	if t.exec("COMMIT"); t.err != nil {
 		return batch, t.err
+	}
+	for _, j := range batch {
+		if j.withdrawn != nil {
+			j.reached = grown.mark()
+		}
 	}
 	w.trusted = grown
 	w.succeeded.Store(&grown)

@@ -156,6 +156,9 @@ func (*Database) Rewrite(query string) string { return query }
 // Timeout returns [Timeout].
 func (*Database) Timeout() time.Duration { return Timeout }
 
+// Remote is true.
+func (*Database) Remote() bool { return true }
+
 // Scrub lets the space of erased rows be used again. PostgreSQL does not
 // overwrite it, nor its log: how long those last is up to whoever runs it.
 func (db *Database) Scrub(ctx context.Context) error {

@@ -109,3 +109,16 @@ func (db *Database) alive(process string) bool {
 	release(probe)
 	return !free && !errors.Is(err, fs.ErrNotExist)
 }
+
+// CheckVacant fails if a folder has a database, a part of one, or a process that had.
+func CheckVacant(dir string) error {
+	if found, _ := (&Database{dir: dir}).Presence(context.Background(), nil, ""); len(found) > 0 {
+		return fmt.Errorf("gateway processes are using %s: stop them first", dir)
+	}
+	for _, suffix := range []string{"", "-wal", "-journal"} {
+		if _, err := os.Lstat(filepath.Join(dir, FileName+suffix)); !errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("%s is not empty, and nothing here overwrites a ledger: move %s* out of it, and leave its folders keys and kept", dir, FileName)
+		}
+	}
+	return nil
+}

@@ -121,6 +121,9 @@ func (*Database) Rewrite(query string) string { return strings.ReplaceAll(query,
 // Timeout is zero, since a statement waits only for the disk.
 func (*Database) Timeout() time.Duration { return 0 }
 
+// Remote is false: all processes have the one folder.
+func (*Database) Remote() bool { return false }
+
 // CheckClock never fails: all processes have the one clock.
 func (*Database) CheckClock() error { return nil }
 
