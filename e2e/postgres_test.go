@@ -33,6 +33,7 @@ func TestOnPostgres(t *testing.T) {
 		"paused":   TestPausedInsideTheTransaction,
 		"stop":     TestStopCancelsACall,
 		"outside":  TestAStopAccountsForWhatOthersPerform,
+		"restore":  TestARestoredStateSendsNothingUntilItIsRecovered,
 	} {
 		t.Run(name, test)
 	}
