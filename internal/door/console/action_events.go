@@ -83,10 +83,11 @@ func (s *story) newGrounds(text string) *client.Grounds {
 		s.grounds = ""
 		return nil
 	}
-	gist := fmt.Sprint(g.Verdict, g.Reason)
+	var lookups []int64
 	for _, f := range g.Facts {
-		gist += fmt.Sprint(" ", f.Index)
+		lookups = append(lookups, f.Index)
 	}
+	gist := fmt.Sprint(g.Verdict, g.Reason, lookups)
 	if gist == s.grounds {
 		return nil
 	}
