@@ -46,7 +46,8 @@ func (e edge) post(path, body string, headers ...string) (got evaluated) {
 	for pair := range slices.Chunk(append([]string{"Authorization", "Bearer " + e.token, "Content-Type", "application/json"}, headers...), 2) {
 		request.Header.Set(pair[0], pair[1])
 	}
-	response := must(http.DefaultClient.Do(request))
+	response, err := http.DefaultClient.Do(request)
+	check(err)
 	defer response.Body.Close()
 	got.status, got.header, got.raw = response.StatusCode, response.Header, string(must(io.ReadAll(response.Body)))
 	if got.status == http.StatusOK && got.raw != "" {
@@ -79,7 +80,8 @@ func (e edge) decides(body, code string, headers ...string) string {
 func TestAuthZENKeepsToItsSpecification(t *testing.T) {
 	s := serveAPI(t, withHost("listen:", "public_url: https://gateway.example\nlisten:")...)
 	e, id := s.edge("edge", "enforcer"), s.host().ID
-	response := must(http.DefaultClient.Do(must(http.NewRequestWithContext(s.ctx, http.MethodGet, s.url+"/.well-known/authzen-configuration", nil))))
+	response, err := http.DefaultClient.Do(must(http.NewRequestWithContext(s.ctx, http.MethodGet, s.url+"/.well-known/authzen-configuration", nil)))
+	check(err)
 	defer response.Body.Close()
 	if found := string(must(io.ReadAll(response.Body))); found != `{"access_evaluation_endpoint":"https://gateway.example/access/v1/evaluation",`+
 		`"access_evaluations_endpoint":"https://gateway.example/access/v1/evaluations","policy_decision_point":"https://gateway.example"}` {
@@ -271,7 +273,8 @@ func decisionService(t *testing.T) (decide func(source string, score float64), a
 	}))
 	t.Cleanup(service.Close)
 	send := func(method, body string) (all []bool) {
-		response := must(service.Client().Do(must(http.NewRequestWithContext(t.Context(), method, service.URL, strings.NewReader(body)))))
+		response, err := service.Client().Do(must(http.NewRequestWithContext(t.Context(), method, service.URL, strings.NewReader(body))))
+		check(err)
 		defer response.Body.Close()
 		check(json.NewDecoder(response.Body).Decode(&all))
 		return all
