@@ -24,7 +24,7 @@ func (a *app) serveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Serve MCP and the HTTP API, and work the queue",
-		Long:  "Serve MCP at /mcp, with a mandate's token as the bearer token, the HTTP API at /v1,\nhealth at /healthz and readiness at /readyz.\nQueued actions run only while some `proviso serve` does.",
+		Long:  "Serve MCP at /mcp, with a mandate's token as the bearer token, the HTTP API at /v1,\nhealth at /healthz, readiness at /readyz and metrics, for auditors, at /metrics.\nQueued actions run only while some `proviso serve` does.",
 		Args:  arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			config, err := gateway.LoadConfig(a.configPath)
@@ -49,7 +49,7 @@ func (a *app) serve(cmd *cobra.Command, config *gateway.Config, address string, 
 	host, _, _ := net.SplitHostPort(cmp.Or(address, config.Listen))
 	_, port, _ := net.SplitHostPort(listener.Addr().String())
 	config.Listen = net.JoinHostPort(host, port)
-	secured, err := config.Secure(listener, a.log(cmd))
+	secured, err := config.Secure(listener, a.log(cmd, config))
 	if err != nil {
 		return err
 	}
@@ -85,7 +85,7 @@ and no state. Use that for an agent that has a shell.`,
 			if remote != "" {
 				ctx, stop := untilSignal(cmd)
 				defer stop()
-				options := mcp.Options{Version: version(), Log: a.log(cmd)}
+				options := mcp.Options{Version: version(), Log: a.log(cmd, new(gateway.Config))}
 				return withStatus(relay.Stdio(ctx, remote, token, cmd.InOrStdin(), cmd.OutOrStdout(), options))
 			}
 			config, err := gateway.LoadConfig(a.configPath)
@@ -113,18 +113,15 @@ func untilSignal(cmd *cobra.Command) (context.Context, context.CancelFunc) {
 	return ctx, stop
 }
 
-func (a *app) log(cmd *cobra.Command) *slog.Logger {
-	if a.json {
-		return slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), nil))
-	}
-	return slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+func (a *app) log(cmd *cobra.Command, config *gateway.Config) *slog.Logger {
+	return config.Log(cmd.ErrOrStderr(), a.json)
 }
 
 // run keeps a gateway up for as long as a door is open. For only, see [gateway.Options].
 func (a *app) run(cmd *cobra.Command, config *gateway.Config, only mandate.Token, door func(context.Context, *gateway.Gateway, *slog.Logger) error) error {
 	ctx, stop := untilSignal(cmd)
 	defer stop()
-	log := a.log(cmd)
+	log := a.log(cmd, config)
 	g, err := gateway.Start(ctx, config, gateway.Options{Version: version(), Log: log, Only: only})
 	if err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 // reads neither the policy nor the servers' secrets. On operators' routes the
 // caller is an admin of that name.
 func Local(config *Config, state *State, options Options, name string) client.Config {
+	options.Log, _ = config.hiding(options.Log)
 	c := apiConfig(config, state, options)
 	c.Executors = config.newExecutors(state, options)
 	return client.Config{URL: api.LocalURL, Transport: api.Local(c, name)}

@@ -65,6 +65,8 @@ type Config struct {
 	receiverEntries []yamlfile.Entry // the same, with their variables unread
 	transmitters    []transmitter
 
+	telemetrySpec
+
 	draftSecrets map[string]string // unless nil, they stand for the file
 }
 
@@ -119,6 +121,7 @@ func readConfig(path string, root *yamlfile.Node) (*Config, error) {
 	}
 	c.readTLS(r, fields.Get("tls"))
 	c.checkIdentity(r, fields)
+	c.checkTelemetry(r, fields)
 	c.checkReceivers(r, fields)
 	c.readTransmitters(r, fields.Get("transmitters"))
 	c.checkServers(r, fields.Get("servers"))
@@ -174,6 +177,7 @@ func configFields(root *yamlfile.Node) (fields yamlfile.Fields, err error) {
 		"executors", "trust", "sandbox",
 		"sources", "exclusions",
 		"receivers", "transmitters",
+		"log", "metrics", "traces",
 	)
 	if err == nil && fields.Get("version") == nil {
 		err = root.Errorf("the configuration has no version; add version: 1 as its first line")

@@ -17,6 +17,7 @@ import (
 	"github.com/proviso-gate/proviso/internal/core/tool"
 	"github.com/proviso-gate/proviso/internal/door/mcp"
 	"github.com/proviso-gate/proviso/internal/driver/store"
+	"github.com/proviso-gate/proviso/internal/driver/telemetry"
 	"github.com/proviso-gate/proviso/internal/driver/upstream"
 	"github.com/proviso-gate/proviso/internal/engine/broker"
 	"github.com/proviso-gate/proviso/internal/engine/queue"
@@ -49,6 +50,7 @@ type Gateway struct {
 	queue     *queue.Queue
 	executors *workflow.Executors
 	post      post
+	telemetry *telemetry.Recorder
 	identity
 
 	watchers     sync.WaitGroup
@@ -57,6 +59,8 @@ type Gateway struct {
 
 // Start checks everything that it can, and only then starts the servers.
 func Start(ctx context.Context, config *Config, options Options) (*Gateway, error) {
+	var hidden *hider
+	options.Log, hidden = config.hiding(options.Log)
 	source, err := ReadFile("policy", config.Policy)
 	if err != nil {
 		return nil, err
@@ -79,6 +83,11 @@ func Start(ctx context.Context, config *Config, options Options) (*Gateway, erro
 		return nil, err
 	}
 	secrets := secretsOf(values, servers...)
+	hidden.servers.Store(secrets)
+	recording, err := config.telemetryConfig(options, hidden)
+	if err != nil {
+		return nil, err
+	}
 	scorers, err := config.readScorers(config.withSecrets())
 	if err != nil {
 		return nil, err
@@ -130,12 +139,14 @@ func Start(ctx context.Context, config *Config, options Options) (*Gateway, erro
 	}
 
 	g := &Gateway{State: state, config: config, options: options, identity: id, post: post, executors: config.newExecutors(state, options)}
+	g.telemetry = telemetry.New(recording)
+	state.Time(g.telemetry)
 	servers = append(servers, workflow.Servers(config.executors, state.Store, options.Log)...)
-	g.servers = upstream.Start(servers, options.Version, slog.New(hidingLog{options.Log.Handler(), secrets}))
+	g.servers = upstream.Start(servers, options.Version, options.Log)
 	g.broker = broker.New(broker.Config{
 		Store: state.Store, Policy: rules, Observe: config.Observe, Servers: g.servers, Secrets: secrets, Lookups: config.Lookups(), Door: config.Door,
 		Hold: config.Review.Hold, Expires: config.Review.Expires, Launch: g.executors.Launch, Scorers: g.scorers(scorers),
-		Log: options.Log, Now: options.Now, After: options.After,
+		Telemetry: g.telemetry, Log: options.Log, Now: options.Now, After: options.After,
 	})
 	runner := &workflow.Runner{Executors: g.executors, Store: state.Store, Broker: g.broker, Log: options.Log, Reaches: config.reaches}
 	g.queue = queue.New(state.Store, g.broker, runner, options.Log)
@@ -157,6 +168,7 @@ func (g *Gateway) Close() error {
 	g.watchers.Wait()
 	g.servers.Close()
 	g.broker.Close()
+	g.telemetry.Close()
 	return g.State.Close()
 }
 
@@ -194,7 +206,7 @@ func (g *Gateway) MoveRun(ctx context.Context, id action.ID) (stop func()) {
 }
 
 func (g *Gateway) doorOptions() mcp.Options {
-	options := mcp.Options{Version: g.options.Version, Log: g.options.Log, Hosts: g.config.Hosts, Origins: g.config.Origins, Agents: g.agents}
+	options := mcp.Options{Version: g.options.Version, Log: g.options.Log, Hosts: g.config.Hosts, Origins: g.config.Origins, Agents: g.agents, Telemetry: g.telemetry}
 	if g.config.database != nil {
 		options.Post = g.State.Store
 	}

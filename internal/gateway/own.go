@@ -30,6 +30,7 @@ func OpenOwn(ctx context.Context, config *Config, options Options, token mandate
 		return nil, err
 	}
 	options.Brief, options.dormant = true, true
+	options.Log, _ = config.hiding(options.Log)
 	o := new(Own)
 	if o.state, err = config.openState(ctx, options.Now, false); err != nil {
 		return nil, err

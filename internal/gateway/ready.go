@@ -84,6 +84,15 @@ func isNews(last *error, err error) bool {
 	return last == nil || errors.Is(err, store.ErrRolledBack) && !errors.Is(*last, store.ErrRolledBack)
 }
 
+func (r *readiness) ok() bool {
+	select {
+	case <-r.stopping:
+		return false
+	default:
+		return r.problem.Load() == nil
+	}
+}
+
 func (r *readiness) ServeHTTP(w http.ResponseWriter, in *http.Request) {
 	select {
 	case <-r.stopping:

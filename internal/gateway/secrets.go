@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"context"
-	"log/slog"
 
 	"github.com/proviso-gate/proviso/internal/core/tool"
 	"github.com/proviso-gate/proviso/internal/driver/login"
@@ -20,27 +19,6 @@ func secretsOf(values []string, servers ...upstream.Config) *broker.Secrets {
 		}
 	}
 	return secrets
-}
-
-// hidingLog keeps secrets out of the log, where a server has printed one.
-type hidingLog struct {
-	slog.Handler
-	secrets *broker.Secrets
-}
-
-func (h hidingLog) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return hidingLog{h.Handler.WithAttrs(attrs), h.secrets}
-}
-
-func (h hidingLog) Handle(ctx context.Context, record slog.Record) error {
-	hidden := slog.NewRecord(record.Time, record.Level, record.Message, record.PC)
-	for attr := range record.Attrs {
-		if text := attr.Value.String(); h.secrets.Hide(text) != text {
-			attr.Value = slog.StringValue(h.secrets.Hide(text))
-		}
-		hidden.AddAttrs(attr)
-	}
-	return h.Handler.Handle(ctx, hidden)
 }
 
 // hiddenError is an error whose words have had the secrets taken out.

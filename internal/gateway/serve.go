@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/proviso-gate/proviso/internal/door/gate"
 	"github.com/proviso-gate/proviso/internal/door/mcp"
 	"github.com/proviso-gate/proviso/internal/driver/store"
 )
@@ -20,6 +21,12 @@ const grace = 10 * time.Second
 func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 	ready, ctx, stop := g.watchReadiness(ctx)
 	defer stop()
+	scrapes := g.scrapes(ctx, ready)
+	stopMetrics, err := g.serveMetrics(ctx, scrapes)
+	if err != nil {
+		return err
+	}
+	defer stopMetrics()
 	defer g.work(ctx, store.Share{All: true})()
 	g.watchers.Go(func() { g.admitExecutors(ctx) })
 	defer g.foldActivity(ctx)()
@@ -28,14 +35,17 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 	defer door.Close()
 	routes.Handle("/mcp", door)
 	api := g.apiHandler(ctx)
-	routes.Handle("/v1/", api)
+	others := http.NewServeMux() // the doors that are recorded as plain HTTP
+	others.Handle("/v1/", api)
+	routes.Handle("/", g.telemetry.Door(others))
 	routes.Handle("/console/", g.consoleHandler(ctx, api))
 	routes.Handle("GET /{$}", http.RedirectHandler("/console/", http.StatusSeeOther))
 	g.discoveryRoutes(routes)
-	g.post.signals.Register(routes)
-	g.enforcerRoutes(routes)
+	g.post.signals.Register(others)
+	g.enforcerRoutes(others)
 	routes.HandleFunc("GET /healthz", health)
 	routes.Handle("GET /readyz", ready)
+	routes.Handle("GET /metrics", &gate.Auditors{Operator: g.State.Operator, Now: g.options.Now, Next: scrapes})
 
 	var requests sync.RWMutex // read-locked by each one; Close does not wait for them
 	server := &http.Server{
@@ -51,7 +61,6 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
 
-	var err error
 	select {
 	case err = <-failed:
 	case <-ctx.Done():

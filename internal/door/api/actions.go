@@ -12,6 +12,7 @@ import (
 	"github.com/proviso-gate/proviso/internal/core/mandate"
 	"github.com/proviso-gate/proviso/internal/core/tool"
 	"github.com/proviso-gate/proviso/internal/driver/store"
+	"github.com/proviso-gate/proviso/internal/driver/telemetry"
 	"github.com/proviso-gate/proviso/internal/engine/broker"
 )
 
@@ -45,7 +46,7 @@ func (s *server) propose(ctx context.Context, m *mandate.Mandate, in *struct {
 	if err != nil {
 		return client.Action{}, err
 	}
-	if refusal != nil {
+	if telemetry.Mention(ctx, id); refusal != nil {
 		refused := viewAction(store.Action{ID: id, Mandate: m.ID, Tool: tool.Name(p.Tool), State: action.Refused, Code: refusal.Code})
 		refused.Message = refusal.Message
 		return refused, nil

@@ -7,12 +7,14 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"net/http"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/proviso-gate/proviso/internal/core/mandate"
 	"github.com/proviso-gate/proviso/internal/core/mcpwire"
 	"github.com/proviso-gate/proviso/internal/door/gate"
+	"github.com/proviso-gate/proviso/internal/driver/telemetry"
 	"github.com/proviso-gate/proviso/internal/driver/upstream"
 	"github.com/proviso-gate/proviso/internal/engine/broker"
 )
@@ -39,26 +41,29 @@ type Options struct {
 	Roots func(*mandate.Mandate, *broker.Client)
 	// Post leads to other nodes that a client's next request may reach; nil if there are none.
 	Post Post
+	// Telemetry may be nil.
+	Telemetry *telemetry.Recorder
 }
 
 // door serves requests, whichever way they came.
 type door struct {
-	broker   Broker
-	log      *slog.Logger
-	self     jsontext.Value
-	inFlight inFlight
-	sessions sessions
-	asked    asked
-	jobs     jobs
-	nodes    nodes
-	followed load // subscriptions
+	broker    Broker
+	log       *slog.Logger
+	telemetry *telemetry.Recorder
+	self      jsontext.Value
+	inFlight  inFlight
+	sessions  sessions
+	asked     asked
+	jobs      jobs
+	nodes     nodes
+	followed  load // subscriptions
 }
 
 func newDoor(b Broker, o Options) *door {
 	if o.Log == nil {
 		o.Log = slog.New(slog.DiscardHandler)
 	}
-	return &door{broker: b, log: o.Log, self: mcpwire.Implementation(o.Version)}
+	return &door{broker: b, log: o.Log, telemetry: o.Telemetry, self: mcpwire.Implementation(o.Version)}
 }
 
 // request is a client's request, and the way back to that client.
@@ -182,7 +187,7 @@ func (d *door) describe(ctx context.Context, r *request, name, value string) (js
 
 func (d *door) unavailable(ctx context.Context, m *mandate.Mandate, err error) *mcpwire.Error {
 	if ctx.Err() == nil {
-		d.log.Error("cannot tell what a mandate may use", "mandate", m.ID, "error", err)
+		d.log.ErrorContext(ctx, "cannot tell what a mandate may use", "mandate", m.ID, "error", err)
 	}
 	return errUnavailable
 }
@@ -201,6 +206,12 @@ func (d *door) uncached(result jsontext.Value) jsontext.Value {
 	result = mcpwire.With(result, "ttlMs", jsontext.Value(`0`))
 	result = mcpwire.With(result, "cacheScope", jsontext.Value(`"private"`))
 	return mcpwire.With(result, "_meta", mcpwire.With(mcpwire.Get(result, "_meta"), mcpwire.MetaServerInfo, d.self))
+}
+
+// noteRefusal records a request that is turned away before it is served.
+func (d *door) noteRefusal(ctx context.Context, m mcpwire.Message, in *http.Request, refusal *mcpwire.Error) {
+	_, span := d.telemetry.Serve(ctx, m, in)
+	span.End(mcpwire.Message{}, refusal)
 }
 
 // close ends what has outlived its request.

@@ -95,6 +95,7 @@ func (h *Handler) post(out *responder, in *http.Request, r *request, crowded boo
 		return
 	}
 	if crowded {
+		h.noteRefusal(in.Context(), r.Message, in, errCrowded)
 		out.respond(http.StatusTooManyRequests, errCrowded.Response(r.ID))
 		return
 	}
@@ -102,6 +103,7 @@ func (h *Handler) post(out *responder, in *http.Request, r *request, crowded boo
 		refusal = h.check(in, r)
 	}
 	if refusal != nil {
+		h.noteRefusal(in.Context(), r.Message, in, refusal)
 		out.respond(statusOf(refusal), refusal.Response(r.ID))
 		return
 	}
@@ -128,7 +130,7 @@ func (h *Handler) acknowledge(out *responder, in *http.Request, r *request, stat
 }
 
 func (h *Handler) answer(out *responder, in *http.Request, r *request, s scope) {
-	ctx := in.Context()
+	ctx, span := h.telemetry.Serve(in.Context(), r.Message, in)
 	if !r.modern() { // a modern client cancels by hanging up, and in no other way
 		var remove func()
 		ctx, remove = h.inFlight.add(ctx, s, r.ID)
@@ -141,7 +143,8 @@ func (h *Handler) answer(out *responder, in *http.Request, r *request, s scope) 
 		out.w.Header().Set(mcpwire.HeaderSession, SessionID(h.nodes.newName(), mcpwire.Get(r.Params, "capabilities")))
 	}
 
-	switch response, refusal := h.route(ctx, r); {
+	response, refusal := h.route(ctx, r)
+	switch span.End(response, refusal); {
 	case cancelled(ctx) && r.notify != nil:
 		out.openStream() // the one way to end a POST without a response
 	case refusal == nil && r.modern() && response.ErrorCode() == mcpwire.CodeMissingCapability:

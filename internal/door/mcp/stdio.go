@@ -131,6 +131,11 @@ func (c *stdioClient) handle(ctx context.Context, m mcpwire.Message) (err *mcpwi
 		}
 		return nil
 	}
+	defer func() {
+		if err != nil {
+			c.noteRefusal(ctx, m, nil, err)
+		}
+	}()
 	if m.Method == mcpwire.Initialize {
 		c.declared = mcpwire.Get(m.Params, "capabilities")
 	}
@@ -187,8 +192,9 @@ func (c *stdioClient) follow(ctx context.Context, method string) {
 }
 
 func (c *stdioClient) answer(ctx context.Context, r *request) {
+	ctx, span := c.telemetry.Serve(ctx, r.Message, nil)
 	response, err := c.serve(ctx, r)
-	if err != nil {
+	if span.End(response, err); err != nil {
 		response = err.Response(r.ID)
 	}
 	if !cancelled(ctx) {

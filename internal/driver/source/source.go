@@ -85,5 +85,5 @@ func (s *Source) hide(text string) string {
 }
 
 func (s *Source) warn(said string) {
-	s.Log.Warn("a source failed", "source", s.Name, "said", fmt.Sprintf("%.1000s", strings.TrimSpace(s.hide(said))))
+	s.Log.Warn("a source failed", "source", s.Name, "error", fmt.Sprintf("%.1000s", strings.TrimSpace(s.hide(said))))
 }

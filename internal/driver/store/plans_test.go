@@ -60,6 +60,7 @@ func TestEverydayWorkScansNoHistory(t *testing.T) {
 	must(s.Due(t.Context(), store.Share{All: true}, 1))
 	must(s.History(t.Context(), id))
 	must(s.OpenActions(t.Context(), ""))
+	must(s.Waiting(t.Context()))
 	must(s.Freeze(store.Scope{}, true, "test", ""))
 	w.try(s, id)
 	must(s.Freeze(store.Scope{}, false, "test", ""))
@@ -69,7 +70,7 @@ func TestEverydayWorkScansNoHistory(t *testing.T) {
 	must(s.Halted())
 	w.ok(s.Sweep(t.Context()))
 
-	bounded := regexp.MustCompile(`^SCAN (head|receivers|first_key|subtree|awaited|CONSTANT ROW|mandates USING (COVERING )?INDEX mandates_uncleared)`)
+	bounded := regexp.MustCompile(`^SCAN (outside USING (COVERING )?INDEX outside_(in_doubt|by_mandate)|head|receivers|first_key|subtree|awaited|CONSTANT ROW|mandates USING (COVERING )?INDEX mandates_uncleared)`)
 	for query := range db.queries.Range {
 		query := query.(string)
 		var params []any

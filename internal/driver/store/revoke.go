@@ -55,6 +55,7 @@ func (t *tx) cut(id mandate.ID, by string, note payload) (entry int64) {
 	entry = t.append(ledger.Entry{Kind: ledger.Cut, Mandate: id, By: by}, note)
 	t.exec(`UPDATE mandates SET cut = $2 WHERE id = $1`, string(id), entry)
 	t.announce(notice.MandateRevoked, entry, id)
+	t.cuts++
 	return entry
 }
 

@@ -11,9 +11,11 @@ import (
 // died counts as started until the next sweep.
 type Workload map[action.State]int
 
+// isLive holds for an action that is open and has not lapsed at the time $1.
+const isLive = isOpen + `AND expires >= 0 AND (state NOT IN ('queued', 'pending', 'approved') OR expires = 0 OR expires > $1) `
+
 // openCounts has the open actions of each mandate itself, at the time $1.
-const openCounts = `SELECT mandate, state, count(*) AS n FROM actions WHERE` + isOpen + `AND expires >= 0
-	AND (state NOT IN ('queued', 'pending', 'approved') OR expires = 0 OR expires > $1) GROUP BY mandate, state
+const openCounts = `SELECT mandate, state, count(*) AS n FROM actions WHERE` + isLive + `GROUP BY mandate, state
 	UNION ALL SELECT mandate, 'uncertain', count(*) FROM outside WHERE in_doubt GROUP BY mandate`
 
 // Workloads returns that of each subtree which has open actions, and under the

@@ -30,6 +30,7 @@ type operation func(*tx) error
 type job struct {
 	run    operation
 	urgent bool
+	cuts   bool // it has revoked a mandate
 	err    error
 	done   chan struct{}
 
@@ -47,6 +48,7 @@ type tx struct {
 
 	standing  standing
 	withdrawn map[int64][]byte // by the operation that is running
+	cuts      int              // made so far
 }
 
 // writer is the process's one writer. Whatever gathers while it waits for the
@@ -61,6 +63,7 @@ type writer struct {
 	stopped        chan struct{}
 	succeeded      atomic.Pointer[trust] // nil if the last transaction failed
 	heir           atomic.Pointer[heir]
+	stopwatch      atomic.Pointer[Stopwatch]
 
 	// Only the loop touches these.
 	conn       *sql.Conn
@@ -82,7 +85,7 @@ func (s *Store) write(run operation) error { return s.writer.submit(&s.writer.no
 func (s *Store) writeFirst(run operation) error { return s.writer.submit(&s.writer.urgent, run) }
 
 func (w *writer) submit(queue *[]*job, run operation) error {
-	j := &job{run: run, urgent: queue == &w.urgent, done: make(chan struct{})}
+	j, began := &job{run: run, urgent: queue == &w.urgent, done: make(chan struct{})}, time.Now()
 	w.mu.Lock()
 	if w.stopping {
 		w.mu.Unlock()
@@ -94,7 +97,9 @@ func (w *writer) submit(queue *[]*job, run operation) error {
 	default:
 	}
 	w.mu.Unlock()
-	<-j.done
+	if <-j.done; j.cuts && j.err == nil {
+		w.tell(func(s Stopwatch) { s.Revoked(time.Since(began)) })
+	}
 	if j.withdrawn != nil && j.err == nil && w.store.keeper.folder != "" {
 		w.store.keepOwn(j.withdrawn, j.reached)
 	}
@@ -153,11 +158,14 @@ func (w *writer) putBack(jobs []*job) {
 // transact returns the jobs that are over, for good or ill.
 func (w *writer) transact(ctx context.Context) (batch []*job, err error) {
 	t := &tx{session: session{Store: w.store, ctx: ctx, timeout: w.store.db.Timeout(), statements: &w.statements}}
+	asked := time.Now()
 	release, err := w.begin(t)
 	if errors.Is(err, driver.ErrBadConn) { // it was lost while idle, and nothing has been written
 		w.disconnect()
 		release, err = w.begin(t)
 	}
+	locked := time.Now()
+	w.tell(func(s Stopwatch) { s.Locked(locked.Sub(asked), err == nil) })
 	if err != nil {
 		w.disconnect()
 		return w.take(1 << 30), err // all have waited long enough
@@ -170,6 +178,7 @@ func (w *writer) transact(ctx context.Context) (batch []*job, err error) {
 		_, _ = w.conn.ExecContext(ctx, "ROLLBACK") // the database may have done so itself
 		w.disconnect()
 	}
+	w.tell(func(s Stopwatch) { s.Wrote(len(batch), time.Since(locked), err == nil) })
 	return batch, err
 }
 
@@ -211,10 +220,11 @@ func (w *writer) run(t *tx, batch []*job) ([]*job, error) {
 			batch = batch[:i]
 			break
 		}
-		before := t.tree.Size()
+		before, cuts := t.tree.Size(), t.cuts
 		if j.err = j.run(t); j.err != nil && t.tree.Size() != before {
 			t.fail(fmt.Errorf("an operation failed half way: %w", j.err))
 		}
+		j.cuts = t.cuts > cuts
 		if j.withdrawn, t.withdrawn = t.withdrawn, nil; t.err != nil {
 			return batch, t.err
 		}

@@ -92,6 +92,9 @@ func (a *api) prepare(op *Operation, r Request) (trip, error) {
 	if a.keyHeader != "" && r.Key != "" {
 		request.header.Set(a.keyHeader, r.Key)
 	}
+	if r.Trace != "" { // and no tracestate, which is an agent's text that no rule has seen
+		request.header.Set(traceKey, r.Trace)
+	}
 	return request, nil
 }
 

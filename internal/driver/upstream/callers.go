@@ -153,7 +153,7 @@ func (s *session) ask(m mcpwire.Message, via *openCall) *mcpwire.Error {
 		bounded, stop := context.WithTimeout(s.ctx, noteTimeout)
 		defer stop()
 		if err := s.transport.send(bounded, answer); err != nil {
-			s.log.Debug("an answer did not reach the server", "method", m.Method, "cause", err)
+			s.log.Debug("an answer did not reach the server", "method", m.Method, "error", err)
 		}
 	})
 	return nil

@@ -171,7 +171,7 @@ func (t *Tool) List(ctx context.Context, list mcpwire.List) []jsontext.Value {
 			shelf.lists[list] = last
 			shelf.mu.Unlock()
 		} else if ctx.Err() == nil {
-			t.server.log.Warn("the server keeps its last list of "+list.Key, "cause", err)
+			t.server.log.Warn("the server keeps its last list of "+list.Key, "error", err)
 		}
 	}
 	if last == nil {

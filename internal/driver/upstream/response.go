@@ -130,7 +130,7 @@ func (t *httpTransport) readEvents(events *mcpwire.EventReader, id jsontext.Valu
 		case problem != nil && answers(m, id):
 			return mcpwire.Message{}, unreadable(problem)
 		case problem != nil:
-			t.session.log.Debug("an event from the server is skipped", "cause", problem)
+			t.session.log.Debug("an event from the server is skipped", "error", problem)
 		case answers(m, id):
 			return m, nil
 		default:

@@ -87,10 +87,10 @@ func compileSchema(text jsontext.Value, log *slog.Logger) *schema {
 	validator, skipped, err := compileValidator(document)
 	switch {
 	case err != nil:
-		log.Warn("the tool's input schema is not enforced", "cause", clip(err.Error(), maxLogLine))
+		log.Warn("the tool's input schema is not enforced", "error", clip(err.Error(), maxLogLine))
 	case len(skipped) > 0 && negating.Match(text):
 		validator = nil
-		log.Warn("the tool's input schema is not enforced", "cause", "Go cannot compile a pattern", "pattern", clip(skipped[0], maxLogLine))
+		log.Warn("the tool's input schema is not enforced", "error", "Go cannot compile a pattern", "pattern", clip(skipped[0], maxLogLine))
 	case len(skipped) > 0:
 		log.Warn("a pattern in the tool's input schema is not enforced: Go cannot compile it", "pattern", clip(skipped[0], maxLogLine))
 	}

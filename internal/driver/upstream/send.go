@@ -34,6 +34,8 @@ type Request struct {
 	Key string
 	// Sign is for a server that is [Tool.Fenced].
 	Sign Signer
+	// Trace, unless empty, is the traceparent, in place of any that the client gave.
+	Trace string
 
 	// Late, unless nil, lets Send give up without losing the answer. If it
 	// returns an answer with Listening set, and only then, Late is called exactly
@@ -93,6 +95,9 @@ func (t *Tool) call(ctx context.Context, r Request) action.Answer {
 	}
 	if r.Key != "" {
 		call.meta = mcpwire.With(call.meta, mcpwire.MetaIdempotencyKey, mcpwire.Quote(r.Key))
+	}
+	if r.Trace != "" {
+		call.meta = mcpwire.With(call.meta, traceKey, mcpwire.Quote(r.Trace))
 	}
 	if t.mustAskForTask(s) {
 		call.params = mcpwire.With(call.params, "task", jsontext.Value(`{}`))

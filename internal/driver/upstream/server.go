@@ -174,7 +174,7 @@ func (srv *server) runSession() (held time.Duration) {
 		s.close(err)
 	}
 	if srv.ctx.Err() == nil {
-		srv.log.Warn("the server is unavailable", append([]any{"cause", err}, output.lastLines()...)...)
+		srv.log.Warn("the server is unavailable", append([]any{"error", err}, output.lastLines()...)...)
 	}
 	return held
 }
@@ -203,7 +203,7 @@ func (srv *server) follow(s *session) error {
 		ctx, cancel := context.WithTimeoutCause(s.ctx, connectTimeout, errUnconnected)
 		// A failure does not end the session: the server may only be busy with a call.
 		if err := srv.refresh(ctx, s); err != nil && s.ctx.Err() == nil {
-			srv.log.Warn("the server keeps its last list of tools", "cause", err)
+			srv.log.Warn("the server keeps its last list of tools", "error", err)
 		}
 		cancel()
 		if s.revised.Swap(false) {

@@ -254,7 +254,7 @@ func (s *session) sendAsides() {
 		select {
 		case m := <-s.asides:
 			if err := s.transport.send(s.ctx, m); err != nil {
-				s.log.Debug("a notice did not reach the server", "method", m.Method, "cause", err)
+				s.log.Debug("a notice did not reach the server", "method", m.Method, "error", err)
 			}
 		case <-s.ctx.Done():
 			return

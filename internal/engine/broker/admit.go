@@ -29,6 +29,10 @@ type proposal struct {
 	fetching fetching
 	recorded bool // the commit has ruled on it
 
+	found bool      // a server has its tool
+	ruled action.ID // the action that the commit took it for
+	held  bool      // the commit has it wait
+
 	supplied []fact.Observation // what its asker stated
 	released action.ID          // set once its asker may perform it
 
@@ -74,7 +78,7 @@ func (b *Broker) admit(p *proposal, t *upstream.Tool, down error) {
 		return
 	}
 	p.Tool, p.Idempotent, p.Probed = t.Name, t.Idempotent, b.config.Lookups[t.Name] != nil
-	p.Fenced = t.Fenced()
+	p.Fenced, p.found = t.Fenced(), true
 	if !p.Mandate.Tools.Match(t.Name) {
 		if p.detail = unlisted; t.IsMethod() {
 			p.detail = unoffered

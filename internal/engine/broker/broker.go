@@ -24,6 +24,7 @@ import (
 	"github.com/proviso-gate/proviso/internal/core/reconcile"
 	"github.com/proviso-gate/proviso/internal/core/tool"
 	"github.com/proviso-gate/proviso/internal/driver/store"
+	"github.com/proviso-gate/proviso/internal/driver/telemetry"
 	"github.com/proviso-gate/proviso/internal/driver/upstream"
 )
 
@@ -44,20 +45,21 @@ const (
 
 // Config is what a broker works with.
 type Config struct {
-	Store   *store.Store   // enlisted
-	Policy  *policy.Policy // the first one
-	Observe bool           // record verdicts, but let the calls through
-	Servers *upstream.Servers
-	Door    func(server string) action.Door                                   // of one whose tools someone else runs
-	Lookups map[tool.Name]*reconcile.Lookup                                   // by the tool that they settle
-	Hold    time.Duration                                                     // how long a call waits for a reviewer; zero means not at all
-	Expires time.Duration                                                     // how long a request, and the answer to it, lasts
-	Secrets *Secrets                                                          // kept out of the payloads, should a server repeat one
-	Launch  func(ctx context.Context, executor string) (*store.Launch, error) // if there are executors
-	Scorers map[string]Scorer
-	Log     *slog.Logger
-	Now     func() time.Time // nil means the system's clock
-	After   func(Step)       // if set, called as each step of a call ends
+	Store     *store.Store   // enlisted
+	Policy    *policy.Policy // the first one
+	Observe   bool           // record verdicts, but let the calls through
+	Servers   *upstream.Servers
+	Door      func(server string) action.Door                                   // of one whose tools someone else runs
+	Lookups   map[tool.Name]*reconcile.Lookup                                   // by the tool that they settle
+	Hold      time.Duration                                                     // how long a call waits for a reviewer; zero means not at all
+	Expires   time.Duration                                                     // how long a request, and the answer to it, lasts
+	Secrets   *Secrets                                                          // kept out of the payloads, should a server repeat one
+	Launch    func(ctx context.Context, executor string) (*store.Launch, error) // if there are executors
+	Scorers   map[string]Scorer
+	Telemetry *telemetry.Recorder
+	Log       *slog.Logger
+	Now       func() time.Time // nil means the system's clock
+	After     func(Step)       // if set, called as each step of a call ends
 }
 
 // Broker is safe for concurrent use.
@@ -201,8 +203,8 @@ func (b *Broker) Call(ctx context.Context, c Call) Reply {
 	}
 }
 
-// try runs a proposal to its reply, or to an action that it must wait for.
-func (b *Broker) try(ctx context.Context, p *proposal) (reply Reply, waitFor action.ID) {
+// pass runs a proposal to its reply, or to an action that it must wait for.
+func (b *Broker) pass(ctx context.Context, p *proposal) (reply Reply, waitFor action.ID) {
 	f, doubtful := b.flights.takeOff(ctx, p)
 	if doubtful != "" {
 		return p.refuse(doubtful, action.OutcomeUncertain), ""
@@ -214,7 +216,7 @@ func (b *Broker) try(ctx context.Context, p *proposal) (reply Reply, waitFor act
 	case errors.Is(err, store.ErrWithdrawn):
 		return p.refuse(p.Action, action.Withdrawn), ""
 	case err != nil:
-		b.config.Log.Error("refused a call that could not be recorded", "tool", p.Tool, "error", err)
+		b.config.Log.ErrorContext(ctx, "refused a call that could not be recorded", "tool", p.Tool, "error", err)
 		return p.refuse(p.Action, action.StateUnavailable), ""
 	case ruling.Wait:
 		return Reply{}, ruling.Action
@@ -224,7 +226,7 @@ func (b *Broker) try(ctx context.Context, p *proposal) (reply Reply, waitFor act
 	case ruling.Permit != nil && p.Outside != nil:
 		return b.release(p, ruling.Permit), ""
 	case ruling.Permit == nil:
-		b.config.Log.Info("refused", "action", ruling.Action, "tool", p.Tool, "code", ruling.Code, "reason", p.reason(ruling.Code))
+		b.config.Log.InfoContext(ctx, "refused", "action", ruling.Action, "tool", p.Tool, "code", ruling.Code, "reason", p.reason(ruling.Code))
 		if ruling.Detail != "" {
 			return Reply{Refusal: Refuse(ruling.Action, ruling.Code, ruling.Detail)}, ""
 		}

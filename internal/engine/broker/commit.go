@@ -19,13 +19,13 @@ const maxDecisions = 8
 // where it could hold up a revocation; the commit checks that it still stands.
 func (b *Broker) commit(ctx context.Context, p *proposal) (store.Ruling, error) {
 	if b.admitRun(ctx, p); p.Grounds.Unjudged {
-		return b.config.Store.Commit(&p.Proposal)
+		return b.record(p)
 	}
 	for decisions := 0; decisions < maxDecisions; {
 		if err := b.decide(ctx, p); err != nil {
 			return store.Ruling{}, err
 		}
-		switch ruling, err := b.config.Store.Commit(&p.Proposal); {
+		switch ruling, err := b.record(p); {
 		case ruling.Fetch:
 			if b.fetch(ctx, p); ctx.Err() != nil {
 				return store.Ruling{}, store.ErrWithdrawn
@@ -38,7 +38,7 @@ func (b *Broker) commit(ctx context.Context, p *proposal) (store.Ruling, error) 
 	}
 	p.detail = "The facts behind this call keep changing: let other look-ups finish first."
 	p.deny(action.FactMissing, "the facts changed each time that the call was decided")
-	return b.config.Store.Commit(&p.Proposal)
+	return b.record(p)
 }
 
 func (b *Broker) decide(ctx context.Context, p *proposal) (err error) {
@@ -56,7 +56,9 @@ func (b *Broker) decide(ctx context.Context, p *proposal) (err error) {
 	}
 	b.config.After(Gather)
 
+	began := time.Now()
 	decision := p.rules.Decide(&p.judged, facts)
+	b.config.Telemetry.Decided(time.Since(began))
 	b.config.After(Decide)
 
 	p.Grounds = action.Grounds{Decision: decision, Facts: facts.Used(), Polls: facts.Polls(), Now: p.judged.Now}

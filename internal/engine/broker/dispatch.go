@@ -14,6 +14,9 @@ import (
 // dispatch is the only code that calls a tool. It sends once, and sends the
 // bytes that the permit was given for.
 func (b *Broker) dispatch(ctx context.Context, target *upstream.Tool, permit *store.Permit, request upstream.Request) (answer action.Answer) {
+	span := b.config.Telemetry.Dispatch(ctx, permit.Action, target.Name, target.Peer())
+	defer func() { span.End(answer) }()
+	request.Trace = span.Parent
 	var err error
 	if request.Sign, err = b.signer(ctx, target, permit); err != nil {
 		return action.Answer{Outcome: action.NotSent, Problem: err.Error()}
@@ -53,17 +56,17 @@ func (b *Broker) attempt(ctx context.Context, p *proposal, permit *store.Permit,
 
 	switch err := b.config.Store.Settle(permit, b.secrets.hide(answer), b.observe(p, answer)); {
 	case errors.Is(err, store.ErrTakenOver): // its facts are not recorded, and the identical call is held back
-		b.config.Log.Warn("an answer was recorded late, so it is withheld", "action", permit.Action, "outcome", answer.Outcome, "error", err)
+		b.config.Log.WarnContext(ctx, "an answer was recorded late, so it is withheld", "action", permit.Action, "outcome", answer.Outcome, "error", err)
 		close(recorded)
 		return b.secrets.hide(withheld(answer))
 	case err != nil:
-		b.config.Log.Error("cannot record an outcome, so the answer is withheld", "action", permit.Action, "error", err)
+		b.config.Log.ErrorContext(ctx, "cannot record an outcome, so the answer is withheld", "action", permit.Action, "error", err)
 		return b.settleLater(permit, answer, f, recorded)
 	}
 	close(recorded)
 	b.config.After(Settle)
 	if answer.Problem != "" {
-		b.config.Log.Warn("a call failed", "action", permit.Action, "tool", p.Tool, "outcome", answer.Outcome, "problem", b.secrets.hideText(answer.Problem))
+		b.config.Log.WarnContext(ctx, "a call failed", "action", permit.Action, "tool", p.Tool, "outcome", answer.Outcome, "error", b.secrets.hideText(answer.Problem))
 	}
 	// These are in the gateway's own words. An MCP server's result passes untouched.
 	if answer.Outcome == action.Uncertain || p.target.IsOperation() {

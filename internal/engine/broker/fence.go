@@ -20,7 +20,7 @@ func (b *Broker) signer(ctx context.Context, target *upstream.Tool, permit *stor
 	found, err := b.config.Store.SigningKey(ctx, keys.Fence)
 	key, usable := found.(ed25519.PrivateKey)
 	if !usable {
-		b.config.Log.Error("cannot sign a permit", "action", permit.Action, "error", err)
+		b.config.Log.ErrorContext(ctx, "cannot sign a permit", "action", permit.Action, "error", err)
 		return nil, errNoFenceKey
 	}
 	return func(digest string) string {

@@ -164,7 +164,7 @@ func (b *Broker) nextRound(ctx context.Context, first *store.Permit, input jsont
 	}
 	next, code, err := b.config.Store.Continue(first, b.secrets.hideJSON(input))
 	if err != nil {
-		b.config.Log.Error("refused a round that could not be recorded", "action", first.Action, "error", err)
+		b.config.Log.ErrorContext(ctx, "refused a round that could not be recorded", "action", first.Action, "error", err)
 	}
 	if next == nil {
 		return nil, fmt.Errorf("a further round was refused as %s", code)

@@ -15,7 +15,7 @@ import (
 // returns when the action is approved, or with the call's reply.
 func (b *Broker) wait(ctx context.Context, p *proposal, id action.ID, holdUntil time.Time) (reply Reply, approved bool) {
 	if id == p.Action && p.Grounds.Verdict == action.Review {
-		b.config.Log.Info("held for review", "action", id, "tool", p.Tool, "reason", p.Grounds.Reason)
+		b.config.Log.InfoContext(ctx, "held for review", "action", id, "tool", p.Tool, "reason", p.Grounds.Reason)
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()

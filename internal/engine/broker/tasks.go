@@ -24,7 +24,7 @@ func (b *Broker) attend(ctx context.Context, p *proposal, permit *store.Permit, 
 	}
 	err := b.supply(ctx, p, permit, task)
 	if err != nil && ctx.Err() == nil || errors.Is(context.Cause(ctx), ErrCancelled) {
-		b.config.Log.Info("asking the server to cancel a task", "action", permit.Action, "cause", errors.Join(err, context.Cause(ctx)))
+		b.config.Log.InfoContext(ctx, "asking the server to cancel a task", "action", permit.Action, "error", errors.Join(err, context.Cause(ctx)))
 		_ = p.target.CancelTask(context.WithoutCancel(ctx), task) // only its end says what it did
 	}
 }
