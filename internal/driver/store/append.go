@@ -38,10 +38,7 @@ func (t *tx) append(e ledger.Entry, payloads ...payload) int64 {
 	index, encoded := t.appendUnkept(e, payloads...)
 	if withdraws(&e) {
 		t.exec(`INSERT INTO withdrawals (entry) VALUES ($1) ON CONFLICT DO NOTHING`, index)
-		if t.withdrawn == nil {
-			t.withdrawn = map[int64][]byte{}
-		}
-		t.withdrawn[index] = encoded
+		t.keep(index, encoded)
 	}
 	return index
 }

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"math/bits"
@@ -77,10 +78,14 @@ func (t *tx) bar() {
 
 // miss takes note of a mark that the ledger lacks.
 func (t *tx) miss(m kept.Mark) {
-	if t.standing.covers(m) {
-		return
+	if !t.standing.covers(m) {
+		t.bar()
+		t.noteLost(m)
 	}
-	if t.bar(); m.Size > t.standing.lost {
+}
+
+func (t *tx) noteLost(m kept.Mark) {
+	if m.Size > t.standing.lost {
 		t.standing.lost = m.Size
 		t.exec(`UPDATE head SET lost = $1, lost_checkpoint = $2`, m.Size, m.Signed)
 	}
@@ -114,6 +119,43 @@ func (s *Store) readHead(ctx context.Context) (h headView, err error) {
 		return nil
 	})
 	return h, err
+}
+
+// handIn gives the database a folder's copies of the entries that it has lost, so that
+// any node can recover. It returns how many of the folder's lines are damaged.
+func (s *Store) handIn(ctx context.Context, folder kept.Folder, mark kept.Mark) (damaged int, err error) {
+	var held bool
+	// First, so that other nodes stop at once.
+	err = s.writeFirst(func(t *tx) error {
+		if held = t.holds(mark.Checkpoint); !held {
+			t.miss(mark)
+		}
+		return nil
+	})
+	if err != nil {
+		return 0, err
+	}
+	var lost [][]byte
+	damaged, err = folder.Each(func(e ledger.Entry, encoded []byte) error {
+		return s.read(ctx, func(q *session) error {
+			var stored string
+			if q.row(`SELECT entry FROM ledger WHERE idx = $1`, args{e.Index}, &stored); stored != string(encoded) {
+				lost = append(lost, encoded)
+			}
+			return nil
+		})
+	})
+	if err != nil {
+		return damaged, err
+	}
+	return damaged, writeEach(s, lost, func(t *tx, encoded []byte) {
+		if digest := sha256.Sum256(encoded); !t.row(`SELECT TRUE FROM lost_entries WHERE digest = $1`, args{digest[:]}, new(bool)) {
+			t.exec(`INSERT INTO lost_entries (digest, entry, applied) VALUES ($1, $2, FALSE)`, digest[:], string(encoded))
+			if t.bar(); !held {
+				t.noteLost(mark) // even if a recovery had covered it
+			}
+		}
+	})
 }
 
 // Seal ends all writing, by any process, since the ledger is to go on in another place.

@@ -37,6 +37,22 @@ func withdraws(e *ledger.Entry) bool {
 	}
 }
 
+// keep has an entry kept before the running operation returns.
+func (t *tx) keep(index int64, encoded []byte) {
+	if t.withdrawn == nil {
+		t.withdrawn = map[int64][]byte{}
+	}
+	t.withdrawn[index] = encoded
+}
+
+// keepAgain is for an earlier one, whose own process may have died before it could.
+func (t *tx) keepAgain(index int64) {
+	var encoded []byte
+	if t.keeper.folder != "" && t.row(`SELECT entry FROM ledger WHERE idx = $1`, args{index}, &encoded) {
+		t.keep(index, encoded)
+	}
+}
+
 // keeper is a store's use of its kept folder. The zero keeper has none.
 type keeper struct {
 	folder kept.Folder
@@ -51,14 +67,16 @@ type keeper struct {
 	nextKey string    // the last that this process said it has
 
 	mu     sync.Mutex
-	copied map[int64]bool // its own withdrawals since the last look
+	copied digests // its own withdrawals since the last look
 }
+
+type digests map[[sha256.Size]byte]bool
 
 // Keep has the store notice a rollback by a folder, and keep there what it takes to
 // recover from one. Call it once, before any other use.
 func (s *Store) Keep(folder kept.Folder) {
 	ctx, cancel := context.WithCancel(context.Background())
-	s.keeper.folder, s.keeper.copied = folder, map[int64]bool{}
+	s.keeper.folder, s.keeper.copied = folder, digests{}
 	s.keeper.stop = func() {
 		cancel()
 		// A hook's process lasts for one call, and must not pay for a sync.
@@ -158,30 +176,29 @@ func (s *Store) keepOwn(entries map[int64][]byte, reached kept.Mark) {
 	k.note(patiently(func() error {
 		k.mu.Lock()
 		defer k.mu.Unlock()
-		var lines [][]byte
-		for _, encoded := range entries {
-			lines = append(lines, encoded)
-		}
-		if err := k.folder.Add(lines); err != nil {
-			return err
-		}
-		for index := range entries {
-			k.copied[index] = true
-		}
 		for {
-			mark, err := k.folder.Mark()
-			if err != nil || mark.Size >= reached.Size {
-				return err
-			}
-			// A mark that the ledger lacks is evidence. But the database may have gone
-			// just after the commit, which is when the new mark matters most.
+			mark, markErr := k.folder.Mark()
+			// A mark that the ledger lacks is evidence, and stays. But the database may have
+			// gone just after the commit, which is when the new mark matters most.
 			var held bool
-			err = s.readWithin(context.Background(), keepPatience/3, func(q *session) error {
+			unknown := s.readWithin(context.Background(), keepPatience/3, func(q *session) error {
 				held = q.holds(mark.Checkpoint)
 				return nil
-			})
-			if err == nil && !held {
-				return nil
+			}) != nil
+			var lines [][]byte
+			for index, encoded := range entries {
+				if !k.copied[sha256.Sum256(encoded)] && (!held || index >= mark.Copied) {
+					lines = append(lines, encoded)
+				}
+			}
+			if err := k.folder.Add(lines); err != nil {
+				return err
+			}
+			for _, encoded := range lines {
+				k.copied[sha256.Sum256(encoded)] = true
+			}
+			if markErr != nil || mark.Size >= reached.Size || !held && !unknown {
+				return markErr
 			}
 			reached.Copied = mark.Copied
 			if replaced, err := k.folder.Advance(mark, reached, true); replaced || err != nil {
@@ -260,13 +277,11 @@ func (s *Store) signerOf(signed []byte) (ledger.PublicKey, error) {
 
 func (s *Store) copyWithdrawals(ctx context.Context, from, to int64) error {
 	k := &s.keeper
-	known := map[[sha256.Size]byte]bool{}
 	k.mu.Lock()
-	own := k.copied
-	k.copied = map[int64]bool{}
+	known := k.copied
+	k.copied = digests{}
 	k.mu.Unlock()
 	if from == 0 { // as on a new branch, where an index is no longer what it was
-		clear(own)
 		if _, err := k.folder.Each(func(_ ledger.Entry, encoded []byte) error {
 			known[sha256.Sum256(encoded)] = true
 			return nil
@@ -284,7 +299,7 @@ func (s *Store) copyWithdrawals(ctx context.Context, from, to int64) error {
 			q.each(`SELECT idx, ledger.entry FROM withdrawals JOIN ledger ON idx = withdrawals.entry
 				WHERE withdrawals.entry >= $1 AND withdrawals.entry < $2 ORDER BY withdrawals.entry LIMIT $3`,
 				args{from, to, page}, []any{&index, &encoded}, func() {
-					if found, from = found+1, index+1; !own[index] && !known[sha256.Sum256(encoded)] {
+					if found, from = found+1, index+1; !known[sha256.Sum256(encoded)] {
 						lines = append(lines, encoded)
 					}
 				})
@@ -298,38 +313,4 @@ func (s *Store) copyWithdrawals(ctx context.Context, from, to int64) error {
 		}
 	}
 	return nil
-}
-
-// handIn gives the database a folder's copies of the entries that it has lost, so that
-// any node can recover. It returns how many of the folder's lines are damaged.
-func (s *Store) handIn(ctx context.Context, folder kept.Folder, mark kept.Mark) (damaged int, err error) {
-	// First, so that other nodes stop at once.
-	err = s.writeFirst(func(t *tx) error {
-		if !t.holds(mark.Checkpoint) {
-			t.miss(mark)
-		}
-		return nil
-	})
-	if err != nil {
-		return 0, err
-	}
-	var lost [][]byte
-	damaged, err = folder.Each(func(e ledger.Entry, encoded []byte) error {
-		return s.read(ctx, func(q *session) error {
-			var stored string
-			if q.row(`SELECT entry FROM ledger WHERE idx = $1`, args{e.Index}, &stored); stored != string(encoded) {
-				lost = append(lost, encoded)
-			}
-			return nil
-		})
-	})
-	if err != nil {
-		return damaged, err
-	}
-	return damaged, writeEach(s, lost, func(t *tx, encoded []byte) {
-		if digest := sha256.Sum256(encoded); !t.row(`SELECT TRUE FROM lost_entries WHERE digest = $1`, args{digest[:]}, new(bool)) {
-			t.exec(`INSERT INTO lost_entries (digest, entry, applied) VALUES ($1, $2, FALSE)`, digest[:], string(encoded))
-			t.bar()
-		}
-	})
 }

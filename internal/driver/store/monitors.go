@@ -122,6 +122,9 @@ func (s *Store) Draw(id mandate.ID, name tool.Name, rule string, budget smooth.B
 func (s *Store) Restart(kind ledger.Kind, rule, by, note string) (m Monitor, err error) {
 	words := sealNote(note)
 	err = s.write(func(t *tx) error {
+		if err := t.mayGive(); err != nil {
+			return err
+		}
 		var found bool
 		if m, found = t.monitor(rule); !found {
 			return fmt.Errorf("%w: %.80q", ErrNoMonitor, rule)

@@ -127,6 +127,9 @@ func (s *Store) PinnedNames(ctx context.Context) (map[string][]string, error) {
 func (s *Store) AcceptChange(name tool.Name, change, by, note string) error {
 	words := sealNote(note)
 	return s.write(func(t *tx) error {
+		if err := t.mayGive(); err != nil {
+			return err
+		}
 		p, found := t.pin(name)
 		switch {
 		case !found:

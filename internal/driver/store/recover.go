@@ -92,7 +92,7 @@ func (r *recovery) regainKey() error {
 		return err
 	}
 	mark, _ := r.keeper.folder.Mark()
-	key, err := r.keyOrNew(mark.Key)
+	key, err := r.nextKey(mark.Key)
 	if err != nil {
 		return err
 	}
@@ -105,13 +105,10 @@ func (r *recovery) regainKey() error {
 	})
 }
 
-// keyOrNew prefers a key that the other nodes have too.
-func (r *recovery) keyOrNew(public string) (*ledger.Key, error) {
-	key, err := r.keys.Find(public)
-	if key == nil && err == nil {
-		if key, err = r.keys.Add(); err == nil {
-			r.did.NewKey = key.String()
-		}
+func (r *recovery) nextKey(public string) (*ledger.Key, error) {
+	key, made, err := r.keyOrNew(public)
+	if made {
+		r.did.NewKey = key.String()
 	}
 	return key, err
 }
@@ -234,7 +231,7 @@ func (r *recovery) rotateAgain(last ledger.Entry) error {
 	if err != nil || current.String() == last.Key || r.did.NewKey != "" {
 		return err
 	}
-	key, err := r.keyOrNew(last.Key)
+	key, err := r.nextKey(last.Key)
 	if err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/proviso-gate/proviso/internal/core/fact"
 	"github.com/proviso-gate/proviso/internal/core/ledger"
 	"github.com/proviso-gate/proviso/internal/core/mandate"
+	"github.com/proviso-gate/proviso/internal/core/smooth"
 	"github.com/proviso-gate/proviso/internal/core/tool"
 	"github.com/proviso-gate/proviso/internal/driver/kept"
 	"github.com/proviso-gate/proviso/internal/driver/keys"
@@ -133,6 +134,22 @@ func TestARollbackBarsAllUntilItsCutsAreAppliedAgain(t *testing.T) {
 	}
 }
 
+func TestARepeatedRevocationIsKeptOnce(t *testing.T) {
+	w, folder := newWorld(t), kept.Folder(t.TempDir())
+	died, s := w.open(), w.command(w.keys, string(folder))
+	m := w.grant(died, "")
+	must(died.Revoke(t.Context(), m.ID, "test", ""))
+	for range 3 {
+		must(s.Revoke(t.Context(), m.ID, "test", ""))
+		copies := 0
+		must(folder.Each(func(ledger.Entry, []byte) error { copies++; return nil }))
+		if copies == 0 || copies > 2 || must(folder.Mark()).Size != 2 { // a look may cross the first
+			t.Fatalf("%d copies, and %+v", copies, must(folder.Mark()))
+		}
+		w.ok(s.KeepNow(t.Context()))
+	}
+}
+
 func TestANodeThatComesBackLateBringsItsCuts(t *testing.T) {
 	w, mine, theirs := newWorld(t), t.TempDir(), t.TempDir()
 	s := w.node(w.keys, mine)
@@ -182,6 +199,9 @@ func TestARecoveryTakesTheWorstForGranted(t *testing.T) {
 	approved := must(s.Commit(propose(m, action.Review, `{"n":3}`))).Action
 	w.ok(s.Approve(approved, "test", "", 0))
 	started := must(s.Commit(propose(m, action.Allow, `{"n":4}`))).Action
+	run, _ := launch(w, s, m)
+	budget := smooth.NewBudget(0.1, 10)
+	w.ok(s.Draw(m.ID, "bank/pay", "learned", budget))
 	fence := must(s.PublicKey(t.Context(), keys.Fence))
 
 	rollBack := w.snapshot()
@@ -191,8 +211,14 @@ func TestARecoveryTakesTheWorstForGranted(t *testing.T) {
 	must(s.ReplaceSigningKey(keys.Fence, "test"))
 	rollBack()
 	w.wantBarred(s, m) // it noticed while running
+	if _, ready, _ := s.Turn(run.ID); ready {
+		t.Error("a run moves on")
+	}
 	r := w.recover(s)
 
+	if !slices.Equal(r.Ended, []action.ID{run.ID}) || s.Draw(m.ID, "bank/pay", "learned", budget) == nil {
+		t.Errorf("a run or an error budget goes on: %+v", r)
+	}
 	if want := slices.Sorted(slices.Values([]action.ID{queued, approved, started})); !slices.Equal(r.Uncertain, want) || !slices.Equal(r.Cancelled, []action.ID{tomorrow.Action}) {
 		t.Errorf("of the open work: %+v", r)
 	}
@@ -295,9 +321,13 @@ func TestANewKeyWaitsForEveryNode(t *testing.T) {
 	must(pay(other, m, `{}`))
 
 	w.ok(errors.Join(w.keys.CopyTo(theirs), other.KeepNow(t.Context())))
-	old, _, err := s.Rotate("test")
+	old, next, err := s.Rotate("test")
 	w.ok(err)
 	must(other.Revoke(t.Context(), m.ID, "test", ""))
+	w.exec(`UPDATE head SET next_key = ?`, next.String()) // as a rotation that raced this one found it
+	if _, _, err := s.Rotate("test"); err == nil || must(w.keys.Find(next.String())) == nil {
+		t.Errorf("rotating to the key in use: %v", err)
+	}
 	if w.ok(other.KeepNow(t.Context())); must(theirs.Find(old.String())) != nil {
 		t.Error("the other node still has the old key")
 	}

@@ -2,6 +2,8 @@ package store
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"time"
 
 	"github.com/proviso-gate/proviso/internal/core/ledger"
@@ -13,6 +15,9 @@ type Retention struct{ Payloads, Facts time.Duration }
 
 // byRetention stands for the setting in an erasure's entry.
 const byRetention = "config:retention"
+
+// retainBatch is how many entries lose their payloads in one transaction. Each may have megabytes.
+const retainBatch = 64
 
 // Retain erases what is past its time, a little in each transaction, and returns how
 // many entries had payloads. Any number of processes may run it at once.
@@ -29,10 +34,11 @@ func (s *Store) Retain(ctx context.Context, keep Retention) (erased int, err err
 	if keep.Payloads == 0 {
 		return 0, nil
 	}
-	if erased, err = s.retainPayloads(ctx, now.Add(-keep.Payloads)); err != nil {
+	before := now.Add(-keep.Payloads)
+	if erased, err = s.retainPayloads(ctx, before); err != nil {
 		return erased, err
 	}
-	return erased, s.dropDeadKeys(ctx, now.Add(-keep.Payloads))
+	return erased, errors.Join(s.dropDeadKeys(ctx, before), s.dropProcesses(ctx, before))
 }
 
 // retainPayloads goes through the entries that still have some, so it needs no cursor,
@@ -43,7 +49,7 @@ func (s *Store) retainPayloads(ctx context.Context, before time.Time) (erased in
 		var old []ledger.Entry
 		err := s.read(ctx, func(q *session) error {
 			page := q.entries(`SELECT idx, entry FROM ledger WHERE idx IN
-				(SELECT DISTINCT entry FROM payloads WHERE entry >= $1 ORDER BY entry LIMIT $2) ORDER BY idx`, from, maxBatch)
+				(SELECT DISTINCT entry FROM payloads WHERE entry >= $1 ORDER BY entry LIMIT $2) ORDER BY idx`, from, retainBatch)
 			more = false
 			for _, e := range page {
 				if from = e.Index + 1; e.Time.Before(before) {
@@ -69,20 +75,22 @@ func (s *Store) retainPayloads(ctx context.Context, before time.Time) (erased in
 			return erased, err
 		}
 	}
-	if erased == 0 || ctx.Err() != nil {
-		return erased, ctx.Err()
-	}
-	return erased, s.scrub(ctx)
+	// It does not scrub, which would hold up every call for as long as a backup reads.
+	return erased, ctx.Err()
 }
 
-// expendable spares the notes that a report quotes, and the answer that a held call's
-// agent has yet to hear.
+// expendable spares the notes that a report quotes, the answer that a held call's
+// agent has yet to hear, and what an executor that may run again remembers.
 func (q *session) expendable(e ledger.Entry) bool {
 	if e.Action == "" || e.By != "" && (e.Kind == ledger.Resolution || e.Kind == ledger.FollowUp) {
 		return false
 	}
 	r, err := q.load(e.Action)
-	return err != nil || !q.needed(r) && (r.call == nil || r.lapsed(q.now()))
+	if err != nil {
+		return true
+	}
+	remembered := r.is(directed) && q.row(`SELECT TRUE FROM memory WHERE action = $1`, args{string(r.id)}, new(bool))
+	return !q.needed(r) && (r.call == nil || r.lapsed(q.now())) && (!remembered || q.endedBefore(q.mandate(r.mandate).Root, q.now()))
 }
 
 // retainFacts deletes an old fact only once its tree can do nothing more. Until then
@@ -92,7 +100,13 @@ func (s *Store) retainFacts(ctx context.Context, before time.Time) error {
 	if err != nil {
 		return err
 	}
-	err = s.eachFact(ctx, end, func(q *session, root mandate.ID, _ bool) bool { return q.endedBefore(root, s.now()) }, func(t *tx, intent int64) {
+	ended := map[mandate.ID]bool{}
+	err = s.eachFact(ctx, end, func(q *session, root mandate.ID, _ bool) bool {
+		if _, asked := ended[root]; !asked {
+			ended[root] = q.endedBefore(root, s.now())
+		}
+		return ended[root]
+	}, func(t *tx, intent int64) {
 		t.exec(`DELETE FROM observations WHERE intent = $1`, intent)
 	})
 	if err != nil {
@@ -199,4 +213,24 @@ func (s *Store) dropDeadKeys(ctx context.Context, before time.Time) error {
 		}
 	}
 	return ctx.Err()
+}
+
+// dropProcesses forgets those that have ended, and have written nothing since a time.
+func (s *Store) dropProcesses(ctx context.Context, before time.Time) error {
+	end, err := s.firstSince(ctx, before)
+	if err != nil {
+		return err
+	}
+	var old []string
+	err = s.scan(ctx, func(q *session) error {
+		var id string
+		q.each(`SELECT id FROM processes WHERE enforced < $1 AND started < $2`, args{end, int64(at(before))}, []any{&id}, func() { old = append(old, id) })
+		running := q.roll("")
+		old = slices.DeleteFunc(old, func(id string) bool { return running[id] != Gone })
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return writeEach(s, old, func(t *tx, id string) { t.exec(`DELETE FROM processes WHERE id = $1`, id) })
 }

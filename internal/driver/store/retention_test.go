@@ -89,3 +89,30 @@ func TestRetentionForgetsFactsAndKeysOnlyOfWhatCannotAct(t *testing.T) {
 		t.Errorf("a revoked mandate's old key: %+v", ruling)
 	}
 }
+
+func TestRetentionLeavesAnExecutorItsMemoryAndForgetsEndedProcesses(t *testing.T) {
+	w := newWorld(t)
+	s, idle, ended := w.open(), w.open(), w.open()
+	m := w.grant(ended, "")
+	w.ok(ended.Close())
+	run, first := launch(w, s, m)
+	w.ok(s.Move(first, asking))
+	directive := order(w, run.Own, `{}`, 1)
+	w.ok(s.Move(turn(w, s, run.ID), store.Move{Order: &directive}))
+	w.ok(errors.Join(s.Remember(run.Own, directive.Action, "refunded", []byte("true")), s.Settle(w.try(s, directive.Action).Permit, applied, nil)))
+	w.ok(s.Move(turn(w, s, run.ID), store.Move{Answer: &applied}))
+
+	w.later(48 * time.Hour)
+	keep := store.Retention{Payloads: time.Hour}
+	if must(s.Retain(t.Context(), keep)); must(s.Recall(t.Context(), run.Own, "refunded")) == nil {
+		t.Error("a live tree's memory is gone")
+	}
+	if processes := must(idle.Processes(t.Context(), 0)); len(processes) != 2 {
+		t.Errorf("the processes are %+v", processes)
+	}
+	must(s.Revoke(t.Context(), m.ID, "test", ""))
+	w.later(time.Second)
+	if must(s.Retain(t.Context(), keep)); must(s.Recall(t.Context(), run.Own, "refunded")) != nil {
+		t.Error("a revoked tree's memory stays")
+	}
+}

@@ -36,6 +36,7 @@ func (s *Store) Revoke(ctx context.Context, id mandate.ID, by, note string) (Rev
 		}
 		if cut := chain.Cut(); cut != nil {
 			r.Cut, r.Already = *cut, true
+			t.keepAgain(r.Cut)
 		} else {
 			r.Cut = t.cut(id, by, words)
 		}

@@ -21,16 +21,16 @@ func (s *Store) Rotate(by string) (old, next ledger.PublicKey, err error) {
 	if err != nil {
 		return old, next, err
 	}
-	key, err := s.keys.Find(h.nextKey)
-	if key == nil && err == nil {
-		key, err = s.keys.Add()
-	}
+	key, _, err := s.keyOrNew(h.nextKey)
 	if err != nil {
 		return old, next, unavailable(err)
 	}
 	for deadline := time.Now().Add(4 * KeepEvery); ; time.Sleep(KeepEvery / 5) {
 		var lacking []string
 		err = s.write(func(t *tx) error {
+			if t.key.String() == key.String() { // to go on would destroy it
+				return errors.New("another rotation has just put the same key in use")
+			}
 			if lacking = t.lacking(key); lacking == nil {
 				old = t.rotate(t.key.PublicKey, key, by)
 			} else {
@@ -48,6 +48,15 @@ func (s *Store) Rotate(by string) (old, next ledger.PublicKey, err error) {
 				strings.Join(lacking, ", "))
 		}
 	}
+}
+
+// keyOrNew prefers a key that other nodes may have too.
+func (s *Store) keyOrNew(public string) (key *ledger.Key, made bool, err error) {
+	if key, err = s.keys.Find(public); key != nil || err != nil {
+		return key, false, err
+	}
+	key, err = s.keys.Add()
+	return key, err == nil, err
 }
 
 // lacking names the other processes that have not said that they have a key.

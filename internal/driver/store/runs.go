@@ -132,6 +132,9 @@ type Turn struct {
 // Turn reports whether a run can move now. One that cannot is set aside until it can.
 func (s *Store) Turn(id action.ID) (turn Turn, ready bool, err error) {
 	err = s.write(func(t *tx) error {
+		if err := t.mayGive(); err != nil { // a native executor could act in its step
+			return err
+		}
 		if r, n := t.movable(id); r != nil {
 			turn, ready = Turn{id, n.steps, n.performed}, true
 		}
