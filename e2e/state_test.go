@@ -59,6 +59,7 @@ func TestAStopOnAnUnrecoveredStateIsNotStopped(t *testing.T) {
 	d.loseDatabase()
 	check(os.RemoveAll(filepath.Join(d.dir, ".proviso")))
 	d.ok("state", "restore", "monday")
+	mentions(t, d.ok("mandate", "list"), "warning", "state recover")
 	d.no("has not been recovered", "stop", m.ID, "--wait", "0s")
 }
 

@@ -19,6 +19,7 @@ import (
 
 	"github.com/proviso-gate/proviso/client"
 	"github.com/proviso-gate/proviso/internal/core/mandate"
+	"github.com/proviso-gate/proviso/internal/driver/store"
 	"github.com/proviso-gate/proviso/internal/gateway"
 )
 
@@ -100,7 +101,10 @@ func (a *app) connect(cmd *cobra.Command, use func(client.Config) error) error {
 		return err
 	}
 	local := gateway.Local(config, state, gateway.Options{Version: version(), Log: quietLog(cmd)}, operator())
-	return errors.Join(withStatus(use(local)), closeState(cmd, state))
+	if err = errors.Join(withStatus(use(local)), closeState(cmd, state)); err == nil && state.RolledBack() && !a.json {
+		fmt.Fprintf(cmd.ErrOrStderr(), "proviso: warning: %v; see `proviso state recover --help`\n", store.ErrRolledBack)
+	}
+	return err
 }
 
 // remote returns the URL of the gateway that was named, if one was. It leaves no

@@ -51,7 +51,7 @@ func (f Folder) Mark() (Mark, error) {
 	if err != nil {
 		return Mark{}, fmt.Errorf("the kept checkpoint %s cannot be read: %w", f.path(markFile), err)
 	}
-	if draft, err := f.read(draftFile); err == nil && draft.Recovered == mark.Recovered && draft.Size > mark.Size {
+	if draft, err := f.read(draftFile); err == nil && draft.Recovered == mark.Recovered && draft.Size >= mark.Size && draft.Copied >= mark.Copied {
 		return draft, nil
 	}
 	return mark, nil

@@ -59,6 +59,7 @@ type keeper struct {
 	stop   func()
 
 	owing      atomic.Bool // the ledger has lost entries, and the folder's copies are not yet handed in
+	barred     atomic.Bool // as of the last look
 	unreadable atomic.Pointer[error]
 	problem    atomic.Pointer[error]
 
@@ -108,6 +109,9 @@ func (s *Store) KeepProblem() error {
 	}
 	return nil
 }
+
+// RolledBack reports whether the last look found that a recovery is owed. Closing takes one.
+func (s *Store) RolledBack() bool { return s.keeper.barred.Load() }
 
 // note leaves out the database's failures, which show by themselves.
 func (k *keeper) note(err error) {
@@ -231,6 +235,7 @@ func (s *Store) look(ctx context.Context, sync bool) error {
 			return err
 		}
 	}
+	k.barred.Store(h.barred || !held && !h.covers(mark))
 	if k.owing.Load() || !held && (!h.barred || k.handed != mark) {
 		if _, err := s.handIn(ctx, k.folder, mark); err != nil {
 			return err

@@ -150,6 +150,16 @@ func TestARepeatedRevocationIsKeptOnce(t *testing.T) {
 	}
 }
 
+func TestShortCommandsCopyNothingTwice(t *testing.T) {
+	w, folder := newWorld(t), kept.Folder(t.TempDir())
+	s := w.command(w.keys, string(folder))
+	must(s.Revoke(t.Context(), w.grant(s, "").ID, "test", ""))
+	w.ok(s.Close())
+	if mark := must(folder.Mark()); mark.Copied != 2 {
+		t.Errorf("the next would copy from entry %d", mark.Copied)
+	}
+}
+
 func TestANodeThatComesBackLateBringsItsCuts(t *testing.T) {
 	w, mine, theirs := newWorld(t), t.TempDir(), t.TempDir()
 	s := w.node(w.keys, mine)
