@@ -46,8 +46,16 @@ func (c *Config) readTraces(r *configReader) *telemetry.Collector {
 		r.ok(c.traces.Errorf("traces needs the collector's url, as in http://127.0.0.1:4318/v1/traces"))
 	}
 	to := &telemetry.Collector{Headers: readHeaders(r, fields.Get("headers"))}
-	setting(r, &to.URL, fields.Get("url"), readServerURL)
+	setting(r, &to.URL, fields.Get("url"), readCollectorURL)
 	return to
+}
+
+func readCollectorURL(n *yamlfile.Node) (string, error) {
+	address, err := readServerURL(n)
+	if err != nil {
+		return "", n.Errorf("url is not an http or https address; write it whole, as in http://127.0.0.1:4318/v1/traces")
+	}
+	return address, nil
 }
 
 func readLogLevel(n *yamlfile.Node) (level slog.Level, err error) {

@@ -78,7 +78,7 @@ const (
 	maxToolLabels = 200    // of those, that label metrics
 )
 
-// clean makes an outsider's text fit to send. One byte of bad UTF-8 would lose a whole batch of spans.
+// clean makes an outsider's text fit to send. Labels and protobuf take only UTF-8.
 func (r *Recorder) clean(text string) string {
 	text = r.hide(text)
 	return strings.Clone(strings.ToValidUTF8(text[:min(len(text), maxText)], "?"))
