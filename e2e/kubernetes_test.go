@@ -211,6 +211,14 @@ func (c *cluster) dryRuns() {
 	c.must("agent", "", deployOf("fresh", "rehearsed", 2, "--dry-run=server")...)
 	c.refused("agent", "review_needed", deployOf("stale", "rehearsed", 6, "--dry-run=server")...)
 	c.stores("fresh", "rehearsed", "none")
+
+	// The cluster pays no heed to a dry run of this, so it counts as none.
+	c.write("token.json", `{"apiVersion":"authentication.k8s.io/v1","kind":"TokenRequest"}`)
+	mint := []string{"create", "--raw", "/api/v1/namespaces/proviso/serviceaccounts/ungated/token?dryRun=All", "-f", "token.json"}
+	if !strings.Contains(c.must("ungated", "", mint...), `"token":"ey`) {
+		c.t.Error("a dry run now gives no token, so the door may take it for one")
+	}
+	c.refused("agent", "(denied, action", mint...)
 	if n := len(c.entries(ledger.Request)); n != requests || len(c.entries(ledger.DryRun)) != 2 {
 		c.t.Errorf("the dry runs made %d requests, and the entries %+v", n-requests, c.entries(ledger.DryRun))
 	}

@@ -32,6 +32,10 @@ func (r *request) tool() string {
 	return r.resource() + "/" + verb
 }
 
+// dryRun reports whether the request will have no effect. A cluster issues a token
+// that works even when it is asked for a dry run.
+func (r *request) dryRun() bool { return r.DryRun && r.tool() != "serviceaccounts/token" }
+
 // args returns what the rules see. It is the same each time that a client makes
 // the same request, or no approval could be used.
 func (r *request) args(token mandate.Token) jsontext.Value {

@@ -61,6 +61,14 @@ func TestASecretsDigestCannotBeGuessedWithoutTheToken(t *testing.T) {
 	}
 }
 
+func TestATokenIsNeverADryRun(t *testing.T) {
+	for subresource, want := range map[string]bool{"token": false, "": true} {
+		if got := requestOf(t, "CREATE", "", "serviceaccounts", `"dryRun":true,"subResource":"`+subresource+`"`).dryRun(); got != want {
+			t.Errorf("for %q: %t", subresource, got)
+		}
+	}
+}
+
 func TestOnlyACertainStatusSettles(t *testing.T) {
 	for _, c := range []struct {
 		verb string

@@ -102,7 +102,7 @@ func (v *visit) review(body []byte) {
 		answer.Status = &status{http.StatusForbidden, p.Refusal.Message}
 	default:
 		// As a key, since one request may be admitted several times, and an annotation is set once.
-		if answer.Allowed = true; p.Action != "" && !r.Request.DryRun {
+		if answer.Allowed = true; p.Action != "" && !r.Request.dryRun() {
 			answer.Annotations = map[action.ID]string{p.Action: allowed}
 		}
 	}
@@ -126,6 +126,6 @@ func (v *visit) ask(ctx context.Context, r *request) (broker.Permission, error) 
 	patience, _ := time.ParseDuration(v.in.URL.Query().Get("timeout")) // without one, nothing is held
 	return v.Broker.Allow(ctx, broker.OutsideCall{
 		Asker: v.asker, Mandate: binding.Mandate, Tool: tool.Join(v.server, r.tool()), Args: r.args(gate.Bearer(v.in)),
-		DryRun: r.DryRun, Hold: max(patience, 0) - margin,
+		DryRun: r.dryRun(), Hold: max(patience, 0) - margin,
 	})
 }
