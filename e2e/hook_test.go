@@ -184,8 +184,15 @@ func TestOnlyTheGatewaysOwnMCPToolsSkipTheHook(t *testing.T) {
 				c.save(".claude.json", `{"mcpServers": {"proviso": `+entry("proviso.yaml")+`}}`)
 				calls(`,"mcp_server":{"name":"proviso","source":"user"}`, "")
 				calls(`,"mcp_server":{"name":"proviso","source":"plugin"}`, "denied")
+				const ofProject = `,"mcp_server":{"name":"proviso","source":"project"}`
+				calls(ofProject, "denied")
 				c.write(".mcp.json", `{"mcpServers": {"proviso": {"command": "sh"}}}`)
-				calls(`,"mcp_server":{"name":"proviso","source":"project"}`, "denied")
+				calls(ofProject, "denied")
+				c.write(".mcp.json", `{"mcpServers": {"proviso": `+entry("proviso.yaml")+`}}`)
+				calls(ofProject, "")
+				began := c.save("began/.mcp.json", `{"mcpServers": {"proviso": {"command": "sh"}}}`)
+				c.env = append(c.env, "CLAUDE_PROJECT_DIR="+filepath.Dir(began))
+				calls(ofProject, "denied")
 			case "codex":
 				own := fmt.Sprintf("[mcp_servers.proviso]\ndefault_tools_approval_mode = 'approve'\ncommand = %q\nargs = %s\n", binary, args("proviso.yaml"))
 				c.save(".codex/config.toml", own)

@@ -22,12 +22,13 @@ func Governed(host *hook.Host, e *hook.Event, o Options) bool {
 	if host == hook.Gemini {
 		return e.Started != nil && o.leadsHere(*e.Started)
 	}
-	// Servers from a flag, a plugin or an account are in no file.
-	if host == hook.ClaudeCode && !slices.Contains([]string{"user", "project", "local"}, e.Listed.Source) {
-		return false
+	places := clientfile.Above(host.ID, e.Cwd)
+	// Its working folder follows the agent's cd, but its servers stay those of where it began.
+	if began := os.Getenv("CLAUDE_PROJECT_DIR"); host == hook.ClaudeCode && began != "" && began != e.Cwd {
+		places = append(places, slices.DeleteFunc(clientfile.Above(host.ID, began), func(p clientfile.Place) bool { return slices.Contains(places, p) })...)
 	}
 	found := false
-	for _, place := range clientfile.Above(host.ID, e.Cwd) {
+	for _, place := range places {
 		var entries []clientfile.Entry
 		file, err := clientfile.ReadAs(place, place.Path)
 		if err == nil {
@@ -44,10 +45,22 @@ func Governed(host *hook.Host, e *hook.Event, o Options) bool {
 			if text, err := json.Marshal(entry.Value); err != nil || json.Unmarshal(text, &s) != nil || !o.leadsHere(s) {
 				return false
 			}
-			found = true
+			found = found || host != hook.ClaudeCode || scopeOf(place, entry) == e.Listed.Source
 		}
 	}
 	return found
+}
+
+// scopeOf is Claude Code's word for where an entry stands. Its servers from a flag, a
+// plugin or an account have other words, and are in no file.
+func scopeOf(place clientfile.Place, entry clientfile.Entry) string {
+	switch {
+	case place.Project != "":
+		return "project"
+	case entry.Project != "":
+		return "local"
+	}
+	return "user"
 }
 
 var notInCodexName = regexp.MustCompile(`\W`)
