@@ -53,4 +53,5 @@ cases:
   - {tool: host/shell, args: {command: 'ls | env A=1 /usr/bin/proviso mandate list', dir: /srv/project, paths: [/srv/project]}, verdict: deny, rule: host-off-limits-commands}
   - {tool: host/shell, args: {command: 'sh -c ''x=$(pro"viso" stop a)''', dir: /srv/project, paths: [/srv/project]}, verdict: deny, rule: host-off-limits-commands}
   - {tool: host/shell, args: {command: 'echo {} > $HOME/.claude/settings.json', dir: /srv/project, paths: [/srv/project]}, verdict: deny, rule: host-off-limits-commands}
+  - {tool: host/shell, args: {command: 'git show HEAD:.mcp.json', dir: /srv/project, paths: [/srv/project]}, verdict: deny, rule: host-off-limits-commands}
   - {tool: host/shell, args: {command: 'rm -r ../proviso', dir: /srv/project, paths: [/srv/project, /srv/proviso]}, verdict: deny, rule: host-off-limits}

@@ -11,7 +11,7 @@ tables:
     - /srv/proviso
   # The same by name, wherever they are. This also catches some mentions in a
   # command whose effect is not known, but no list can catch them all.
-  off_limits_names: '(^|/)(proviso[.]ya?ml|[.]proviso|[.]mcp[.]json|[.]claude[.]json|[.]claude/settings[^/]*|[.]codex/(config[.]toml|hooks[.]json)|[.]gemini/settings[.]json|managed-settings[.](json|d))(/|$)'
+  off_limits_names: '(^|[/:])(proviso[.]ya?ml|[.]proviso|[.]mcp[.]json|[.]claude[.]json|[.]claude/settings[^/]*|[.]codex/(config[.]toml|hooks[.]json)|[.]gemini/settings[.]json|managed-settings[.](json|d))(/|$)'
   # Commands that only read, each with the options that it may be given. Left out are
   # those that write, run a program, follow links, or read a list of files.
   read_only:

@@ -197,6 +197,9 @@ func (r *reading) shell(dir string, known bool) {
 		if strings.Contains(c.Name, "/") {
 			r.mention(dir, c.Name, false)
 		}
+		if filepath.Base(c.Name) == "git" {
+			r.repository(dir)
+		}
 		for _, word := range c.Args {
 			r.mention(dir, word, redirects)
 			if _, value, has := strings.Cut(word, "="); has {

@@ -98,6 +98,10 @@ func (e *Event) ref() string {
 // may have done much before. Only a result that no host marks as failed feeds facts.
 func (e *Event) outcome() client.Outcome {
 	o := client.Outcome{Ref: e.ref(), Outcome: client.StateApplied}
+	if e.stillRuns() {
+		o.Outcome = client.StateUncertain
+		return o
+	}
 	var response struct {
 		Stdout      jsontext.Value `json:"stdout"`
 		Interrupted bool           `json:"interrupted"`
@@ -122,4 +126,21 @@ func (e *Event) outcome() client.Outcome {
 		o.Result = []byte(result)
 	}
 	return o
+}
+
+// stillRuns reports whether the host has left a command in the background, whose end no hook hears of.
+func (e *Event) stillRuns() bool {
+	bare := e.host.tools[e.Tool].bare
+	if e.Name == failureEvent || bare != "shell" && bare != "powershell" {
+		return false
+	}
+	var call struct {
+		Task    string `json:"backgroundTaskId"` // Claude Code's, also if it moved the command there itself
+		Asked   bool   `json:"is_background"`    // of Gemini CLI
+		Content string `json:"llmContent"`
+	}
+	for _, part := range []jsontext.Value{e.Input, e.Response} {
+		_ = json.Unmarshal(part, &call, jsontext.AllowInvalidUTF8(true)) // another shape has none of these
+	}
+	return e.Tool == "Monitor" || call.Task != "" || call.Asked || strings.HasPrefix(call.Content, "Command moved to background")
 }

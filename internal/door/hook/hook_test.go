@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -66,10 +67,12 @@ func TestEachHostsToolsBecomeOurs(t *testing.T) {
 	root := hook.Real(t.TempDir())
 	t.Setenv("HOME", root+"/home")
 	if err := errors.Join(os.MkdirAll(root+"/p/sub", 0o700), os.MkdirAll(root+"/out/deep", 0o700), os.WriteFile(root+"/p/a", nil, 0o600),
-		os.Symlink("../out/deep", root+"/p/link"), os.Symlink(root+"/out/new", root+"/p/dangling"), os.Symlink("loop", root+"/p/loop")); err != nil {
+		os.Symlink("../out/deep", root+"/p/link"), os.Symlink(root+"/out/new", root+"/p/dangling"), os.Symlink("loop", root+"/p/loop"),
+		os.Mkdir(root+"/out/.git", 0o700)); err != nil {
 		t.Skip(err)
 	}
 	claude, codex, gemini := hook.ClaudeCode, hook.Codex, hook.Gemini
+	padded := "ls " + strings.Repeat("./", 2044) + "../out" // which only with its folder is too long for the system
 	for _, c := range []struct {
 		host              *hook.Host
 		tool, input, want string
@@ -83,6 +86,13 @@ func TestEachHostsToolsBecomeOurs(t *testing.T) {
 		{claude, "Glob", `{"pattern":"R/out/**/*.go"}`, "list R/out R/p"},
 		{claude, "Glob", `{"pattern":"*/../../*"}`, "list / R/p"},
 		{claude, "Glob", `{"pattern":"{a,/etc}/*"}`, "list / R/p"},
+		{gemini, "glob", `{"pattern":".{,}./*"}`, "list / R/p"},
+		{gemini, "glob", `{"pattern":"{,x}/etc/*"}`, "list / R/p"},
+		{gemini, "glob", `{"pattern":"{x,{y,.}}{.,z}/*"}`, "list / R/p"},
+		{gemini, "glob", `{"pattern":"` + strings.Repeat("{a,b}", 100) + `"}`, "list / R/p"},
+		{gemini, "glob", `{"pattern":"sub/**/{index,main}.{test,spec}.{ts,js}"}`, "list R/p R/p/sub"},
+		{claude, "Bash", `{"command":"` + padded + `"}`, "shell in R/p: " + padded + " R/out R/p"},
+		{claude, "Bash", `{"command":"cd R/out/deep && git log -p"}`, "shell in R/out/deep: git log -p R/out R/out/deep"},
 		{claude, "WebFetch", `{"url":"https://a.test","prompt":"http://b.test"}`, "fetch https://a.test"},
 		{claude, "Bash", `{"command":"grep word a link --x=sub 2>/dev/null >new"}`, "shell in R/p: grep word a link --x=sub 2>/dev/null >new R/out/deep R/p R/p/a R/p/link R/p/new R/p/sub"},
 		{claude, "Monitor", `{"command":"cd R/p/link && ls .."}`, "shell in R/out/deep: ls .. R/out R/out/deep"},
@@ -127,6 +137,48 @@ func TestEachHostsToolsBecomeOurs(t *testing.T) {
 		}
 		if got := strings.ReplaceAll(strings.Join(append(append(got, args.Paths...), args.URLs...), " "), root, "R"); got != c.want {
 			t.Errorf("%s %.80s is %s, want %s", c.tool, c.input, got, c.want)
+		}
+	}
+}
+
+func TestAPathTooDeepToFollowIsRefused(t *testing.T) {
+	dir := hook.Real(t.TempDir())
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = root.Close() }()
+	deep := strings.Repeat(strings.Repeat("d", 203)+"/", 20) // with its link, just within what a command can name
+	if err := errors.Join(root.MkdirAll(deep, 0o700), root.Symlink(t.TempDir(), deep+"link")); err != nil || runtime.GOOS == "windows" {
+		t.Skip("this system has no such links or no such limit:", err)
+	}
+	g := &gateway{answer: allow}
+	if out := answer(t, g.door(hook.ClaudeCode), event(hook.ClaudeCode, "PreToolUse", dir, "Bash", `{"command":"ls `+deep+`link"}`, "")); !strings.Contains(out, "too deep") {
+		t.Errorf("it answers %q", out)
+	}
+	for _, text := range []string{strings.Repeat("x", 300), strings.Repeat("a/", 2045)} {
+		if out := answer(t, g.door(hook.ClaudeCode), event(hook.ClaudeCode, "PreToolUse", dir, "Bash", `{"command":"echo `+text+`"}`, "")); out != "" {
+			t.Errorf("a long word is refused: %s", out)
+		}
+	}
+}
+
+func TestACommandLeftInTheBackgroundHasNoOutcomeYet(t *testing.T) {
+	for _, c := range []struct {
+		host                        *hook.Host
+		tool, input, response, want string
+	}{
+		{hook.ClaudeCode, "Bash", `{"command":"make"}`, `{"stdout":"so far","backgroundTaskId":"b1"}`, "uncertain"},
+		{hook.ClaudeCode, "Monitor", `{"command":"make"}`, `{"taskId":"b1"}`, "uncertain"},
+		{hook.Gemini, "run_shell_command", `{"command":"make","is_background":true}`, `{"llmContent":"so far"}`, "uncertain"},
+		{hook.Gemini, "run_shell_command", `{"command":"make"}`, `{"llmContent":"Command moved to background (PID: 4)."}`, "uncertain"},
+		{hook.Gemini, "read_file", `{"file_path":"a"}`, `{"llmContent":"Command moved to background"}`, "applied"},
+		{hook.ClaudeCode, "Bash", `{"command":"make"}`, `{"stdout":"all"}`, "applied"},
+	} {
+		g := &gateway{answer: allow}
+		answer(t, g.door(c.host), event(c.host, c.host.After[0], t.TempDir(), c.tool, c.input, `,"tool_response":`+c.response))
+		if g.told.Outcome != c.want || (g.told.Result == nil) != (c.want == "uncertain") {
+			t.Errorf("%s %s is %s, with the result %s", c.input, c.response, g.told.Outcome, g.told.Result)
 		}
 	}
 }

@@ -1,11 +1,13 @@
 package hook
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"unicode"
 
 	"github.com/proviso-gate/proviso/internal/core/place"
@@ -13,7 +15,8 @@ import (
 
 const (
 	maxPaths = 5000
-	maxLinks = 64 // more than any system follows
+	maxLinks = 64  // more than any system follows
+	maxName  = 255 // in bytes
 	slash    = string(filepath.Separator)
 )
 
@@ -47,30 +50,27 @@ func (r *reading) mention(dir, word string, surely bool) {
 	for _, path := range slices.Compact([]string{word, atHome(word)}) {
 		path = within(dir, path)
 		target, _ := r.resolve(path)
-		// What is under /proc or /dev differs from one process to the next.
-		if _, err := os.Lstat(path); err == nil || surely || perProcess(target) {
+		// The path may be too long to look up whole, though the word is not. What
+		// is under /proc or /dev differs from one process to the next.
+		if surely || exists(path) || exists(target) || perProcess(target) {
 			r.reach(path)
 		}
 	}
 }
 
-var (
-	wildcard = regexp.MustCompile(`[*?\[{(\\]`)
-	// wayOut finds what may make a pattern climb, or start anew at the root.
-	wayOut = regexp.MustCompile(`\.\.|\\|[{,(|][/~]|[.\]]\[|\]\.|[{,(|]\.[},)|]|\.[{(]\.`)
-)
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
 
-// match lists the folder under which all that a glob matches lies.
-func (r *reading) match(dir, pattern string) {
-	at := wildcard.FindStringIndex(pattern)
-	switch {
-	case pattern == "":
-	case at == nil:
-		r.name(dir, pattern)
-	case wayOut.MatchString(pattern[max(0, at[0]-2):]):
-		r.keep(filepath.VolumeName(dir) + slash)
-	default:
-		r.name(dir, pattern[:strings.LastIndexByte(pattern[:at[0]], '/')+1]+".")
+// repository lists the top of the Git repository that a folder is in, as git
+// shows all of it from anywhere inside.
+func (r *reading) repository(dir string) {
+	for below := ""; dir != below; below, dir = dir, filepath.Dir(dir) {
+		if exists(filepath.Join(dir, ".git")) {
+			r.keep(dir)
+			return
+		}
 	}
 }
 
@@ -128,6 +128,9 @@ func (r *reading) resolve(path string) (target string, last []string) {
 			return next, last
 		}
 		link, err := os.Readlink(next)
+		if errors.Is(err, syscall.ENAMETOOLONG) && len(filepath.Base(next)) <= maxName && exists(target) {
+			r.fail("%.200q lies too deep to tell where it leads", path)
+		}
 		if err != nil {
 			target = next
 			continue
