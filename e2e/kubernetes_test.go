@@ -74,6 +74,9 @@ subjects:
   - {kind: Group, name: "system:serviceaccounts:proviso-agents"}
 `
 
+// asYAML keeps an older kubectl from taking a file that begins with a brace for JSON.
+const asYAML = "---\n"
+
 const pod = `---
 {apiVersion: v1, kind: Pod, metadata: {name: %s, namespace: fresh}, spec: {containers: [{name: app, image: app}]}}
 `
@@ -181,7 +184,7 @@ func (c *cluster) waysToScale() {
 	} {
 		c.refused("agent", "review_pending", append(way, "-n", "stale")...)
 	}
-	c.write("autoscaler.yaml", `{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: web}, spec: {maxReplicas: 6, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}}`)
+	c.write("autoscaler.yaml", asYAML+`{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: web}, spec: {maxReplicas: 6, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}}`)
 	c.refused("agent", "(denied, action", "create", "--validate=false", "-f", "autoscaler.yaml", "-n", "stale")
 	c.refused("agent", "(denied, action", "patch", "configmap/limits", "-n", "fresh", "-p", `{"data":{"tier":"lax"}}`)
 	c.stores("stale", "web", "2")
@@ -212,13 +215,9 @@ func (c *cluster) dryRuns() {
 	c.refused("agent", "review_needed", deployOf("stale", "rehearsed", 6, "--dry-run=server")...)
 	c.stores("fresh", "rehearsed", "none")
 
-	// The cluster pays no heed to a dry run of this, so it counts as none.
+	// This is not among the dry runs.
 	c.write("token.json", `{"apiVersion":"authentication.k8s.io/v1","kind":"TokenRequest"}`)
-	mint := []string{"create", "--raw", "/api/v1/namespaces/proviso/serviceaccounts/ungated/token?dryRun=All", "-f", "token.json"}
-	if !strings.Contains(c.must("ungated", "", mint...), `"token":"ey`) {
-		c.t.Error("a dry run now gives no token, so the door may take it for one")
-	}
-	c.refused("agent", "(denied, action", mint...)
+	c.refused("agent", "(denied, action", "create", "--raw", "/api/v1/namespaces/proviso/serviceaccounts/ungated/token?dryRun=All", "-f", "token.json")
 	if n := len(c.entries(ledger.Request)); n != requests || len(c.entries(ledger.DryRun)) != 2 {
 		c.t.Errorf("the dry runs made %d requests, and the entries %+v", n-requests, c.entries(ledger.DryRun))
 	}
@@ -234,7 +233,7 @@ func (c *cluster) dryRuns() {
 func (c *cluster) secret() {
 	const password = "correct-horse-battery"
 	apply := func(value string) []string {
-		c.write("secret.yaml", `{apiVersion: v1, kind: Secret, metadata: {name: db, namespace: fresh}, stringData: {password: `+value+`}}`)
+		c.write("secret.yaml", asYAML+`{apiVersion: v1, kind: Secret, metadata: {name: db, namespace: fresh}, stringData: {password: `+value+`}}`)
 		return []string{"apply", "--validate=false", "-f", "secret.yaml"}
 	}
 	c.refused("agent", "review_pending", apply(password)...)

@@ -32,7 +32,7 @@ func (r *request) tool() string {
 	return r.resource() + "/" + verb
 }
 
-// dryRun reports whether the request will have no effect. A cluster issues a token
+// dryRun reports whether the request will have no effect. A cluster may issue a token
 // that works even when it is asked for a dry run.
 func (r *request) dryRun() bool { return r.DryRun && r.tool() != "serviceaccounts/token" }
 
