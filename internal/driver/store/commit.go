@@ -354,5 +354,5 @@ func (c *commit) start(bill []charge) Ruling {
 		c.launch(r, own)
 		return Ruling{Action: r.id, Wait: true}
 	}
-	return Ruling{Action: r.id, Permit: &Permit{Action: r.id, Intent: r.intent, Key: string(r.key), Meta: c.meta.Data, Claims: claims, args: c.Args, issued: c.tx.began}}
+	return Ruling{Action: r.id, Permit: &Permit{Action: r.id, Intent: r.intent, Key: string(r.key), Meta: c.meta.Data, Claims: claims, args: c.Args, call: r.call, issued: c.tx.began}}
 }

@@ -32,6 +32,7 @@ func TestNodes(t *testing.T) {
 		"a node that freezes with the lock loses it":              frozenWithTheLock,
 		"a node that is cut off fails, and recovers":              cutOff,
 		"an unknown commit gives no permit":                       unknownCommit,
+		"an outcome that was recorded unawares holds its retry":   unknownOutcome,
 		"a node outlasts a crash of the database":                 databaseCrashes,
 		"a standby is refused":                                    standbyIsRefused,
 		"the server's defaults weaken nothing":                    weakDefaults,
@@ -145,6 +146,26 @@ func unknownCommit(t *testing.T) {
 	}
 	w.until("its intent has an outcome", func() bool { return len(must(s.History(t.Context(), p.Action))) == 2 })
 	w.want(s, p.Action, action.State(action.NotSent))
+}
+
+// The broker then tells the agent that it is uncertain, and records that and the answer.
+func unknownOutcome(t *testing.T) {
+	w := newWorld(t)
+	s, proxy := w.openFar()
+	m := w.grant(s, "")
+	permit := must(s.Commit(propose(m, action.Allow, `{}`))).Permit
+	proxy.DropAnswerTo("COMMIT")
+	if err := s.Settle(permit, applied, nil); !errors.Is(err, store.ErrUnavailable) {
+		t.Fatalf("Settle: %v", err)
+	}
+	w.until("it has the database again", func() bool {
+		return !errors.Is(s.Settle(permit, action.Answer{Outcome: action.Uncertain}, nil), store.ErrUnavailable)
+	})
+	w.ok(s.Late(permit, applied))
+	w.want(s, permit.Action, action.Done)
+	if ruling := must(pay(w.open(), m, `{}`)); ruling.Code != action.OutcomeUncertain {
+		t.Errorf("the retry got %+v", ruling)
+	}
 }
 
 func databaseCrashes(t *testing.T) {

@@ -25,6 +25,7 @@ type Permit struct {
 	Claims *fence.Permit  // what is signed for a fenced server
 
 	args   jsontext.Value
+	call   []byte // as the action's row has it
 	issued time.Time
 	used   atomic.Bool
 }

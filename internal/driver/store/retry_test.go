@@ -142,3 +142,31 @@ func TestADeadlineIn1970HasPassed(t *testing.T) {
 		t.Error("it ran")
 	}
 }
+
+// A write is made again if the answer to its commit is lost.
+func TestALateAnswerThatIsRecordedAgainEndsNoOtherDoubt(t *testing.T) {
+	w := newWorld(t)
+	s := w.open()
+	id := w.enqueue(s, w.grant(s, ""), `{}`, 2)
+	first := w.try(s, id, asIdempotent).Permit
+	w.ok(s.Settle(first, uncertain, nil))
+	w.later(time.Minute)
+	second := w.try(s, id, asIdempotent).Permit
+	w.ok(s.Settle(second, uncertain, nil))
+	w.ok(s.Late(first, rejected))
+	w.ok(s.Late(first, rejected))
+	w.want(s, id, action.Unresolved)
+	w.ok(s.Late(second, rejected))
+	w.want(s, id, action.State(action.Rejected))
+}
+
+func TestNoRoundFollowsAPersonsLastWord(t *testing.T) {
+	w := newWorld(t)
+	s := w.open()
+	permit := must(s.Commit(propose(w.grant(s, ""), action.Allow, `{}`))).Permit
+	w.ok(s.Settle(permit, uncertain, nil)) // as a takeover does
+	w.ok(s.Resolve(permit.Action, action.Rejected, "test", "the bank has no such payment"))
+	if next, code, err := s.Continue(permit, []byte(`{}`)); next != nil || code != action.OutcomeUncertain {
+		t.Errorf("the identical call is free by now, and the round got %+v, %q, %v", next, code, err)
+	}
+}

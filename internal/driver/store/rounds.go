@@ -22,8 +22,8 @@ func (s *Store) Continue(first *Permit, input jsontext.Value) (next *Permit, cod
 			return err
 		}
 		e := ledger.Entry{Kind: ledger.Intent, Mandate: r.mandate, Action: r.id, Tool: r.tool, Intent: first.Intent}
-		if code = t.barred(t.chain(r.mandate), r.tool); code == "" && first.Claims != nil && !r.state.InDoubt() {
-			code = action.OutcomeUncertain // a look-up has had the last word
+		if code = t.barred(t.chain(r.mandate), r.tool); code == "" && (first.Claims != nil || r.is(lost)) && !r.state.InDoubt() {
+			code = action.OutcomeUncertain // a look-up or a person has had the last word
 		}
 		if code != "" {
 			e.Kind, e.Code, e.Verdict = ledger.Refusal, code, new(action.Deny)

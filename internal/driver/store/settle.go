@@ -2,6 +2,7 @@ package store
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/proviso-gate/proviso/internal/core/action"
@@ -37,6 +38,8 @@ func (s *Store) Settle(permit *Permit, answer action.Answer, observed []fact.Obs
 			if late = true; !answer.Listening {
 				t.late(r, permit, answer, payloads)
 			}
+		case err == nil && answer.Outcome == action.Uncertain && t.answered(permit, action.Applied, action.Accepted):
+			t.holdBack(r, permit)
 		default:
 			return ErrNotStarted
 		}
@@ -46,6 +49,29 @@ func (s *Store) Settle(permit *Permit, answer action.Answer, observed []fact.Obs
 		return ErrTakenOver
 	}
 	return err
+}
+
+// answered reports whether one of some outcomes is on record for a permit's attempt.
+// A write that seemed to fail, and is made again, may have gone through.
+func (t *tx) answered(permit *Permit, outcomes ...action.Outcome) (found bool) {
+	var encoded []byte
+	var settled bool // any further outcome is another attempt's, or a task's
+	t.each(`SELECT entry FROM ledger WHERE action = $1 AND idx > $2 ORDER BY idx`, args{string(permit.Action), permit.Intent}, []any{&encoded}, func() {
+		e, err := ledger.Decode(encoded)
+		if t.fail(err); e.Kind == ledger.Outcome && !settled || e.Kind == ledger.Late && e.Intent == permit.Intent {
+			settled, found = true, found || slices.Contains(outcomes, e.Outcome)
+		}
+	})
+	return found
+}
+
+// holdBack is for an effect that is on record, but whose caller was told that it is
+// uncertain. The identical call may be its retry.
+func (t *tx) holdBack(r *row, permit *Permit) {
+	if r.set(lost, true); r.state == action.Done && r.proposal == 0 && r.call == nil {
+		r.call, r.expires = permit.call, at(t.now.Add(heldFor))
+	}
+	t.save(r)
 }
 
 // disown records that an attempt was not sent, if its commit went through although
@@ -141,7 +167,7 @@ func (s *Store) Late(permit *Permit, answer action.Answer) error {
 	payloads := sealAnswer(answer)
 	return s.write(func(t *tx) error {
 		r, err := t.load(permit.Action)
-		if err == nil {
+		if err == nil && (answer.Outcome == action.Uncertain || !t.answered(permit, answer.Outcome)) {
 			t.late(r, permit, answer, payloads)
 		}
 		return err

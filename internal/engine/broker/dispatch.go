@@ -106,6 +106,10 @@ func (b *Broker) settleLater(permit *store.Permit, answer action.Answer, f *flig
 		defer release()
 		b.persist(func() error { return b.config.Store.Settle(permit, b.secrets.hide(told), nil) })
 	})
+	select {
+	case <-recorded: // most often at once, and only the record holds back a retry at another node
+	case <-time.After(time.Second):
+	}
 	return told
 }
 
