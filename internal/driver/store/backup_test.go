@@ -186,6 +186,10 @@ func TestAMoveCarriesAllOnAndSealsTheFile(t *testing.T) {
 		t.Error("the ledger or its queue is not as it was")
 	}
 	w.ok(move(w.keys)) // which must not undo that
+	second := must(newWorld(t).database()).(*postgres.Database)
+	if _, err := backup.Move(t.Context(), old.dir, second, w.keys); err == nil || !strings.Contains(err.Error(), "was moved to") {
+		t.Errorf("to a second database: %v", err)
+	}
 	_, _, lease := forgotten.Lease(m.ID, "proxy")
 	_, revoke := forgotten.Revoke(t.Context(), m.ID, "test", "")
 	for _, err := range []error{lease, revoke, forgotten.Ready(t.Context()), old.command(old.keys, folder).Enlist()} {

@@ -33,6 +33,8 @@ func Move(ctx context.Context, state string, to *postgres.Database, ring keys.Ri
 	case errors.Is(err, ErrUsed) && sealed != "": // an earlier move may have got this far
 	case err != nil:
 		return 0, fmt.Errorf("%s: %w", to, err)
+	case sealed != "" && sealed != to.String(): // the two would have the same tokens and queue, and a cut would bind one
+		return 0, fmt.Errorf("the ledger in %s was moved to %s, and may have gone on there: name that database, or back up whichever of the two is whole and restore it here", state, sealed)
 	default:
 		if _, err := old.Verify(ctx, nil); err != nil {
 			return 0, fmt.Errorf("nothing was moved: %w", err)

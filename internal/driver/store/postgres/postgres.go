@@ -130,6 +130,9 @@ func (db *Database) inspect(ctx context.Context) error {
 	case encoding != "UTF8":
 		return fmt.Errorf("its encoding is %s; create the database with ENCODING 'UTF8'", encoding)
 	}
+	if schema != "public" {
+		db.name = fmt.Sprintf("the schema %q of %s", schema, db.name)
+	}
 	db.clock.set(now)
 	db.lockID = int64(crc32.ChecksumIEEE([]byte(schema)) >> 1)
 	if fsync != "on" {
