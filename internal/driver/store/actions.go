@@ -117,6 +117,9 @@ func (q *session) arguments(r *row) (jsontext.Value, error) {
 }
 
 func (t *tx) cancel(r *row, code action.Code, why string) {
+	if t.mayAnswer() != nil && r.notBefore <= at(t.now) {
+		return
+	}
 	r.end(action.Cancelled, code, t.now)
 	t.record(r, ledger.Entry{Kind: ledger.Cancellation, Code: code}, sealNote(why))
 }
@@ -127,6 +130,7 @@ func (t *tx) refresh(r *row) {
 	switch {
 	case r.running():
 		t.refreshRun(r)
+	case r.state.Waiting() && t.mayAnswer() != nil:
 	case r.lapsed(t.now) && r.state.Waiting():
 		r.end(action.Expired, "", t.now)
 		t.record(r, ledger.Entry{Kind: ledger.Expiry})

@@ -68,6 +68,15 @@ func (t *tx) mayStart() error {
 	return t.checkClock()
 }
 
+// mayAnswer is for what decides on work that waits. That may have been sent in the
+// entries that are gone, so it is left as it is for the recovery.
+func (t *tx) mayAnswer() error {
+	if !t.standing.barred {
+		return nil
+	}
+	return t.mayGive()
+}
+
 // bar stops every process from starting anything.
 func (t *tx) bar() {
 	if !t.standing.barred {

@@ -63,6 +63,8 @@ type keeper struct {
 	unreadable atomic.Pointer[error]
 	problem    atomic.Pointer[error]
 
+	reading sync.Mutex // so that a disk that hangs ties up one thread, and not one for each look
+
 	looking sync.Mutex
 	handed  kept.Mark // the last that was missing
 	nextKey string    // the last that this process said it has
@@ -137,6 +139,8 @@ func patiently(work func() error) error {
 func (k *keeper) mark() (kept.Mark, error) {
 	found := make(chan kept.Mark, 1)
 	err := patiently(func() error {
+		k.reading.Lock()
+		defer k.reading.Unlock()
 		mark, err := k.folder.Mark()
 		found <- mark
 		return err
@@ -149,13 +153,21 @@ func (k *keeper) mark() (kept.Mark, error) {
 	return <-found, nil
 }
 
+func (k *keeper) markIfAny() *kept.Mark {
+	if k.folder == "" {
+		return nil
+	}
+	mark, err := k.mark()
+	if err != nil {
+		return nil
+	}
+	return &mark
+}
+
 // checkKept is for a transaction on a new connection, which may lead to another database.
 func (t *tx) checkKept() {
-	if t.keeper.folder == "" {
-		return
-	}
-	if mark, err := t.keeper.mark(); err == nil && mark.Checkpoint != t.tree.Checkpoint() && !t.holds(mark.Checkpoint) && t.err == nil {
-		t.lose(mark)
+	if t.kept != nil && t.kept.Checkpoint != t.tree.Checkpoint() && !t.holds(t.kept.Checkpoint) && t.err == nil {
+		t.lose(*t.kept)
 	}
 }
 

@@ -101,7 +101,11 @@ type mailbox struct {
 
 func (m *mailbox) collect(q *session, deliver func([]byte, time.Duration)) error {
 	var newest int64
-	if q.row(selectLastLetter, nil, &newest); newest <= m.last {
+	if !q.row(selectLastLetter, nil, &newest) {
+		return nil
+	}
+	if newest <= m.last {
+		m.last = newest // which a rollback sets back
 		return nil
 	}
 	key, _, err := q.Key(q.ctx)

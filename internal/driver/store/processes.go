@@ -27,13 +27,17 @@ func (s *Store) Enlist() error {
 	if err := s.db.Enlist(s.process); err != nil {
 		return unavailable(err)
 	}
-	host, _ := os.Hostname() // it only helps people to find the process
 	return s.write(func(t *tx) error {
-		t.exec(`INSERT INTO processes (id, host, pid, started, enforced) VALUES ($1, $2, $3, $4, 0)`,
-			s.process, host, os.Getpid(), int64(at(t.now)))
+		t.enlist()
 		t.row(selectLastLetter, nil, &s.lastLetter)
 		return nil
 	})
+}
+
+func (t *tx) enlist() {
+	host, _ := os.Hostname() // it only helps people to find the process
+	t.exec(`INSERT INTO processes (id, host, pid, started, enforced) VALUES ($1, $2, $3, $4, 0) ON CONFLICT DO NOTHING`,
+		t.process, host, os.Getpid(), int64(at(t.now)))
 }
 
 // Processes returns, in the order that they started, the gateway processes that

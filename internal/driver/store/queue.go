@@ -168,7 +168,7 @@ func (s *Store) Queued(ctx context.Context, id action.ID) (m *mandate.Mandate, a
 func (s *Store) Cancel(id action.ID, by string) error {
 	return s.write(func(t *tx) error {
 		r, err := t.load(id)
-		if err != nil {
+		if err = cmp.Or(err, t.mayAnswer()); err != nil {
 			return err
 		}
 		if !r.state.Waiting() {

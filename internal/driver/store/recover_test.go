@@ -80,7 +80,8 @@ func (w *world) wantBarred(s *store.Store, m *mandate.Mandate) {
 	_, _, grant := s.Grant(mandate.Terms{Name: "new", Tools: m.Tools}, "test")
 	_, _, add := s.AddOperator("mallory", mandate.Admin, "test")
 	_, thaw := s.Freeze(store.Scope{}, false, "test", "")
-	for i, err := range []error{commit, lease, enqueue, grant, add, thaw, s.Ready(w.Context())} {
+	_, reset := s.Restart(ledger.Reset, "rule", "test", "")
+	for i, err := range []error{commit, lease, enqueue, grant, add, thaw, reset, s.AcceptChange("bank/pay", "", "test", ""), s.Ready(w.Context())} {
 		if !errors.Is(err, store.ErrRolledBack) {
 			w.Errorf("operation %d on a ledger that went back: %v", i, err)
 		}

@@ -15,6 +15,9 @@ func (s *Store) RecordReport(id mandate.ID, incident, by string, seen map[ledger
 	for name, data := range seen {
 		payloads = append(payloads, seal(name, data))
 	}
+	if s.keeper.owing.Load() { // a recovery may have answered for that already, and none would follow
+		s.keeper.note(patiently(func() error { return s.look(context.Background(), true) }))
+	}
 	err = s.writeFirst(func(t *tx) error {
 		if t.standing.barred || t.keeper.owing.Load() { // a report is made from entries alone
 			t.append(ledger.Entry{Kind: ledger.Rollback})

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -113,7 +114,7 @@ func (s *Store) answer(id action.ID, kind ledger.Kind, state action.State, by, n
 	words := sealNote(note)
 	return s.write(func(t *tx) error {
 		r, err := t.load(id)
-		if err != nil {
+		if err = cmp.Or(err, t.mayAnswer()); err != nil {
 			return err
 		}
 		if why := t.whyClosed(r, state); why != "" {

@@ -108,13 +108,15 @@ func (s *Store) RevokeSubjects(ctx context.Context, event *signal.Revocation, by
 	words := sealNote(fmt.Sprintf("session-revoked %.200q of %s. %.1000s", event.ID, event.At.Format(time.RFC3339), event.Reason))
 	err = s.writeFirst(func(t *tx) error {
 		t.exec(`DELETE FROM signals_taken WHERE expires < $1`, int64(at(t.now)))
-		if t.row(`SELECT expires FROM signals_taken WHERE digest = $1`, args{digest[:]}, new(int64)) {
-			return nil
+		repeat := t.row(`SELECT expires FROM signals_taken WHERE digest = $1`, args{digest[:]}, new(int64))
+		if !repeat {
+			t.exec(`INSERT INTO signals_taken (digest, expires) VALUES ($1, $2)`, digest[:], int64(max(at(t.now.Add(keepTokens)), at(event.At.Add(keepTokens)))))
 		}
-		t.exec(`INSERT INTO signals_taken (digest, expires) VALUES ($1, $2)`, digest[:], int64(max(at(t.now.Add(keepTokens)), at(event.At.Add(keepTokens)))))
 		for _, who := range event.Subjects {
 			id, _ := t.binding(who)
-			if id != "" && t.chain(id).Cut() == nil && !t.granted(id).After(event.At.Add(time.Second+mandate.ClockMargin)) {
+			if earlier := t.chain(id).Cut(); earlier != nil {
+				t.keepAgain(*earlier)
+			} else if id != "" && !repeat && !t.granted(id).After(event.At.Add(time.Second+mandate.ClockMargin)) {
 				t.cut(id, by, words)
 				cut = append(cut, id)
 			}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -148,10 +149,10 @@ func (s *Store) Accept(ctx context.Context, id string, successor mandate.ID) (Ac
 	var barred error
 	err = s.update(offer.Actions, func(t *tx, r *row) {
 		chain := t.chain(successor) // afresh: it may be revoked half way
-		if barred = chain.Active(t.now); barred != nil {
+		if barred = cmp.Or(chain.Active(t.now), t.mayGive()); barred != nil {
 			return
 		}
-		if r.transferable() && r.deadline > at(t.now) {
+		if r.transferable() && r.deadline > at(t.now) && !t.beforeRecovery(r) {
 			t.transfer(r, &chain[0].Mandate, id)
 		}
 		if next, err := t.load(r.successor); err == nil && next.mandate == successor {
@@ -164,6 +165,16 @@ func (s *Store) Accept(ctx context.Context, id string, successor mandate.ID) (Ac
 		return Acceptance{}, fmt.Errorf("%s cannot take over all of it: %w", successor, err)
 	}
 	return a, nil
+}
+
+// beforeRecovery reports whether an action could have been transferred, and sent, in
+// entries that are gone.
+func (t *tx) beforeRecovery(r *row) bool {
+	if t.standing.recovered == 0 {
+		return false
+	}
+	proposal, err := t.entry(r.proposal)
+	return err != nil || at(proposal.Time) <= t.standing.recovered
 }
 
 func (t *tx) transfer(old *row, successor *mandate.Mandate, offer string) {

@@ -47,6 +47,7 @@ type tx struct {
 	began time.Time   // the same, on the monotonic clock
 
 	standing  standing
+	kept      *kept.Mark       // the folder's, if the connection is new
 	withdrawn map[int64][]byte // by the operation that is running
 	cuts      int              // made so far
 }
@@ -184,6 +185,8 @@ func (w *writer) transact(ctx context.Context) (batch []*job, err error) {
 
 func (w *writer) begin(t *tx) (release func(), err error) {
 	if w.conn == nil {
+		// Not under the lock, which a disk that hangs would cost this write and every later one.
+		t.kept = t.keeper.markIfAny()
 		ctx, cancel := t.bounded()
 		defer cancel()
 		if w.conn, err = w.store.db.Pool().Conn(ctx); err != nil {
@@ -210,8 +213,9 @@ func (w *writer) run(t *tx, batch []*job) ([]*job, error) {
 	if err != nil {
 		return batch, err
 	}
-	if w.succeeded.Load() == nil {
-		t.checkKept()
+	t.checkKept()
+	if t.process != "" && (w.succeeded.Load() == nil || t.keeper.owing.Load()) {
+		t.enlist() // a rollback may have taken its row
 	}
 	found := t.tree.Size()
 	for i, j := range batch {
