@@ -1,9 +1,6 @@
 package certify
 
-import (
-	"math"
-	"slices"
-)
+import "math"
 
 // Proof says how well a formula is known to hold on the whole region.
 type Proof uint8
@@ -109,38 +106,10 @@ func (r *Region) checkAtom(f *Formula, limit float64) (Proof, float64) {
 	switch worst := e.value + gain; {
 	case worst < -e.slop:
 		return Clear, limit
-	case worst > e.slop || r.Exhausted() || r.growth > 0 && (r.cancels(f, e) || r.masked(f, e)) || !r.holdsExactly(f):
+	case worst > e.slop || r.Exhausted() || r.growth > 0 && (r.cancels(f, e) || r.unseen(f, e)) || !r.holdsExactly(f):
 		return None, limit
 	}
 	return Close, limit
-}
-
-// cancels reports whether the sides of an atom are small differences of large
-// parts, or an axis drops out of it, so that a tie runs all along that axis.
-// Rounding then reaches far into the region, where no evaluator is asked.
-func (r *Region) cancels(atom *Formula, e estimate) bool {
-	dropsOut := func(w weight) bool { return w.size > 1e8*math.Abs(w.value) && r.Axes[w.axis].reach > 0 }
-	if t := atom.term; slices.ContainsFunc(t.weights, dropsOut) && !t.left.same(t.right) {
-		return true
-	}
-	own := 0.0
-	for _, side := range [...]*Term{atom.term.left, atom.term.right} {
-		own += math.Abs(side.constant.value)
-		for _, w := range side.weights {
-			own += math.Abs(w.value) * r.Axes[w.axis].extent
-		}
-	}
-	return !(e.size <= 1e8*own) || math.IsInf(e.size, 0)
-}
-
-// masked reports whether rounding may break an atom's tie unseen. An evaluator is
-// asked about one point of the tie, where an alternative may hold that fails at another.
-func (r *Region) masked(atom *Formula, e estimate) bool {
-	exact := func(side *Term) bool {
-		return side.bare() || r.whole(side) && e.size < maxAlike || r.decimal(side)
-	}
-	t := atom.term
-	return r.either && !t.left.same(t.right) && (!exact(t.left) || !exact(t.right))
 }
 
 // gain returns the largest rise of a term over the region with its drifts

@@ -3,6 +3,7 @@ package certify
 import (
 	"math"
 	"math/big"
+	"slices"
 )
 
 // Product returns t * u.
@@ -174,10 +175,14 @@ func (r *Region) whole(t *Term) bool {
 	}
 }
 
-// bare reports whether a term is a constant or a variable, but for its sign and arithmetic.
-func (t *Term) bare() bool {
-	if t.op == converted || t.op == times && t.number == Float(-1) {
-		return t.left.bare()
+// bare reports whether a term is a constant or a variable, but for its sign and
+// for conversions that cannot round it.
+func (r *Region) bare(t *Term) bool {
+	switch {
+	case t.op == converted && t.arithmetic == Doubles:
+		return r.bare(t.left) && !slices.ContainsFunc(t.weights, func(w weight) bool { return r.Axes[w.axis].Kind != Binary })
+	case t.op == converted || t.op == times && t.number == Float(-1):
+		return r.bare(t.left)
 	}
 	return t.op == constant || t.op == variable
 }

@@ -49,6 +49,17 @@ func (n Number) size() float64 {
 	return max(math.Abs(n.float), MinDrift)
 }
 
+// bits returns the length of a fraction, or 0 for one of an everyday length.
+func (n Number) bits() int {
+	if n.exact == nil {
+		return 0
+	}
+	if bits := n.exact.Num().BitLen() + n.exact.Denom().BitLen(); bits > 128 {
+		return bits
+	}
+	return 0
+}
+
 // rounded returns f to so many significant digits, or to as few as name it.
 func rounded(f float64, digits int) *big.Rat {
 	r, _ := new(big.Rat).SetString(strconv.FormatFloat(f, 'e', digits-1, 64))

@@ -9,7 +9,7 @@ import (
 // shortest first.
 //
 // A point may be inside under either reading, unless the formula is proved.
-// Then only an evaluator's rounding is in question, and it sees doubles.
+// Then only an evaluator's rounding is in question, and [search.corners] follows.
 func (s *search) try(m move) {
 	if s.over() || s.clearlyTrue(s.formula, m) {
 		return

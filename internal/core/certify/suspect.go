@@ -20,7 +20,9 @@ func (r *Region) Suspects(f *Formula, proof Proof) iter.Seq[[]Number] {
 		s := search{Region: r, formula: f, proof: proof, yield: yield}
 		s.collect(f)
 		for _, atom := range s.atoms {
-			s.try(s.deepest(atom))
+			if s.try(s.deepest(atom)); proof == Close && !s.over() {
+				s.corners(atom)
+			}
 		}
 		for _, hint := range s.hints {
 			s.try(hint)

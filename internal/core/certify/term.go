@@ -23,6 +23,7 @@ type Term struct {
 	wild     bool     // floats could overflow or underflow, so no bound holds
 	curved   bool     // it is not affine, so of that form only the weights' axes count
 	nodes    int      // in the tree
+	bits     int      // of its long fractions
 	cases    float64  // that its maxima unfold into
 }
 
@@ -63,9 +64,13 @@ const (
 // maxNodes bounds a tree, which parts that are used twice can make huge.
 const maxNodes = 100_000
 
+// maxBits bounds the long fractions in a term. An evaluator keeps every digit of
+// a result, and fails where that grows too long.
+const maxBits = 2000
+
 // Constant returns the term that is n everywhere.
 func Constant(n Number) *Term {
-	return &Term{number: n, constant: coefficient{n.float, math.Abs(n.float)}, steps: 1, nodes: 1, cases: 1, wild: math.IsInf(n.float, 0)}
+	return &Term{number: n, constant: coefficient{n.float, math.Abs(n.float)}, steps: 1, nodes: 1, cases: 1, bits: n.bits(), wild: math.IsInf(n.float, 0)}
 }
 
 // Variable returns the term that is the position on an axis.
@@ -85,6 +90,9 @@ func (t *Term) Times(n Number) *Term { return t.scale(times, n, n.float) }
 // Over returns t / n, where n is not zero.
 func (t *Term) Over(n Number) *Term { return t.scale(over, n, 1/n.float) }
 
+// Doubles is the arithmetic that rounds an integer or a decimal to a double.
+const Doubles = "double"
+
 // Via returns t as it is once converted to the numbers of another arithmetic.
 // Two terms round alike only if they went the same way.
 func (t *Term) Via(arithmetic string) *Term {
@@ -98,7 +106,8 @@ func (t *Term) add(op operation, sign float64, u *Term) *Term {
 	s := &Term{op: op, left: t, right: u, steps: max(t.steps, u.steps) + 1, weights: t.weights}
 	s.constant = coefficient{t.constant.value + sign*u.constant.value, t.constant.size + u.constant.size}
 	s.curved, s.nodes, s.cases = t.curved || u.curved, min(t.nodes+u.nodes+1, maxNodes), t.cases*u.cases
-	s.wild = t.wild || u.wild || math.IsInf(s.constant.size, 0) || s.nodes == maxNodes
+	s.bits = min(t.bits+u.bits, maxBits)
+	s.wild = t.wild || u.wild || math.IsInf(s.constant.size, 0) || s.nodes == maxNodes || s.bits == maxBits
 	if len(u.weights) == 0 {
 		return s
 	}
@@ -122,8 +131,8 @@ func (t *Term) scale(op operation, n Number, factor float64) *Term {
 	size := math.Abs(factor)
 	s := &Term{op: op, left: t, number: n, steps: t.steps + 3, weights: make([]weight, len(t.weights))}
 	s.constant = coefficient{t.constant.value * factor, t.constant.size * size}
-	s.curved, s.nodes, s.cases = t.curved, t.nodes+1, t.cases
-	s.wild = t.wild || max(t.constant.size, s.constant.size) > maxSize || n.size() != 0 && !tame(size)
+	s.curved, s.nodes, s.cases, s.bits = t.curved, t.nodes+1, t.cases, min(t.bits+n.bits(), maxBits)
+	s.wild = t.wild || s.bits == maxBits || max(t.constant.size, s.constant.size) > maxSize || n.size() != 0 && !tame(size)
 	for i, w := range t.weights {
 		s.weights[i] = weight{w.axis, coefficient{w.value * factor, w.size * size}}
 		s.wild = s.wild || s.weights[i].size != 0 && !tame(s.weights[i].size)

@@ -103,8 +103,10 @@ func (l lowering) unary(r reads, name string, arg ast.Expr) part[[]piece] {
 				p.term = p.term.Negated()
 			case name == "math.abs":
 				p.term = p.term.Abs()
-			case name == "decimal" || name == overloads.TypeConvertDouble:
-				p.term, p.decimal = p.term.Via(name), name == "decimal"
+			case name == "decimal":
+				p.term, p.decimal = p.term.Via(name), true
+			case name == overloads.TypeConvertDouble:
+				p.term, p.decimal = p.term.Via(certify.Doubles), false
 			default:
 				p.term, p.decimal = p.term.Through(risings[name]), p.decimal && name != "math.sqrt"
 			}

@@ -139,7 +139,7 @@ func (k *known) pick(d *declaration, obs []fact.Observation, now time.Time) *lac
 			k.records, k.sources, k.ages = append(k.records, r), append(k.sources, *o), append(k.ages, now.Sub(o.At))
 		}
 	}
-	if k.pickSupplied(d, obs) {
+	if k.pickSupplied(d, obs, now) {
 		wanting.tools = nil
 	}
 	switch {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -44,11 +45,11 @@ func (p *Policy) Supply(c *Call, facts map[string]jsontext.Value) (observed []fa
 }
 
 // pickSupplied adds the records that the caller stated, and reports whether there are any.
-func (k *known) pickSupplied(d *declaration, obs []fact.Observation) (found bool) {
+func (k *known) pickSupplied(d *declaration, obs []fact.Observation, now time.Time) (found bool) {
 	for i := range obs {
 		if o := &obs[i]; d.supplied && o.Tool == fact.Caller && o.Fact == d.name && o.Key == k.key.canonical && o.Shape == d.shape {
 			if r, _ := d.stored(o); r != nil {
-				k.records, k.sources, k.ages, found = append(k.records, r), append(k.sources, *o), append(k.ages, 0), true
+				k.records, k.sources, k.ages, found = append(k.records, r), append(k.sources, *o), append(k.ages, now.Sub(o.At)), true
 			}
 		}
 	}

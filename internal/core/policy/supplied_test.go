@@ -2,6 +2,7 @@ package policy_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -40,5 +41,22 @@ func TestSuppliedFactsGoByTheRulesNames(t *testing.T) {
 	unmarked := parse(t, edit(t, twoReaders, "supplied: true, ", ""))
 	if d := unmarked.Decide(c, unmarked.Needs(c).Select(observed, c.Now)); d.Verdict != action.Deny {
 		t.Errorf("in a replay under a policy that takes no caller's word: %+v", d)
+	}
+}
+
+// Were it always new, its doubt would be too small, and each allow would have lapsed before its commit.
+func TestASuppliedFactAges(t *testing.T) {
+	p := parse(t, edit(t, twoReaders, "supplied: true, ", "supplied: true, doubt: {grows: {by: 0.3, every: 1m}}, "))
+	c := call(t, "host/pay", `{"from":"a","to":"b"}`)
+	observed, _, err := p.Supply(c, map[string]jsontext.Value{"payer": []byte(`{"n":2}`), "payee": []byte(`{"n":1}`)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for age, want := range map[time.Duration]action.Category{time.Millisecond: action.Robust, 90 * time.Second: action.Drift} {
+		now := c.Now.Add(age)
+		facts := p.Needs(c).Select(observed, now)
+		if d := p.Decide(c, facts); d.Category != want || facts.Until().Before(now) {
+			t.Errorf("after %v: %+v, until %v", age, d, facts.Until())
+		}
 	}
 }
