@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"time"
@@ -27,28 +28,54 @@ func sealAnswer(answer action.Answer) []payload {
 
 // Settle records how an attempt ended, with the facts read from its result.
 func (s *Store) Settle(permit *Permit, answer action.Answer, observed []fact.Observation) error {
-	payloads := sealAnswer(answer)
-	var late bool
-	err := s.write(func(t *tx) error {
-		switch r, err := t.load(permit.Action); {
-		case err == nil && r.state == action.Started && r.intent == permit.Intent && r.process == s.process:
-			t.settle(r, answer, payloads...)
-			t.observe(r, observed)
-		case err == nil && t.strayed(permit):
-			if late = true; !answer.Listening {
-				t.late(r, permit, answer, payloads)
-			}
-		case err == nil && answer.Outcome == action.Uncertain && t.answered(permit, action.Applied, action.Accepted):
-			t.holdBack(r, permit)
-		default:
-			return ErrNotStarted
+	return s.settler(permit, answer, observed)()
+}
+
+// SettleFirmly is [Store.Settle] for an attempt whose agent waits. It outwaits a short
+// loss of the database. An agent that was told "uncertain" meanwhile could retry at
+// another node, which knows of no such doubt: there the attempt is under way as any
+// other, or over, if only the commit's answer was lost.
+func (s *Store) SettleFirmly(ctx context.Context, permit *Permit, answer action.Answer, observed []fact.Observation) error {
+	settle := s.settler(permit, answer, observed)
+	patience := time.Now().Add(4 * s.db.Timeout()) // less than MCP clients wait
+	for tries := 0; ; tries++ {
+		err := settle()
+		if !errors.Is(err, ErrUnavailable) || errors.Is(err, errClosed) || ctx.Err() != nil || !time.Now().Before(patience) {
+			return err
 		}
-		return nil
-	})
-	if late && err == nil {
-		return ErrTakenOver
+		time.Sleep(backOff(tries, 20*time.Millisecond, 250*time.Millisecond))
 	}
-	return err
+}
+
+// settler returns a write that may be repeated after it has failed.
+func (s *Store) settler(permit *Permit, answer action.Answer, observed []fact.Observation) func() error {
+	payloads := sealAnswer(answer)
+	var written, late bool // by the last try that got so far
+	return func() error {
+		err := s.write(func(t *tx) error {
+			switch r, err := t.load(permit.Action); {
+			case err != nil:
+				return ErrNotStarted
+			case r.state == action.Started && r.intent == permit.Intent && r.process == s.process:
+				t.settle(r, answer, payloads...)
+				t.observe(r, observed)
+				written, late = true, false
+			case t.strayed(permit):
+				if written, late = true, true; !answer.Listening {
+					t.late(r, permit, answer, payloads)
+				}
+			case answer.Outcome == action.Uncertain && t.answered(permit, action.Applied, action.Accepted):
+				t.holdBack(r, permit)
+			case !written: // else that try was committed after all
+				return ErrNotStarted
+			}
+			return nil
+		})
+		if late && err == nil {
+			return ErrTakenOver
+		}
+		return err
+	}
 }
 
 // answered reports whether one of some outcomes is on record for a permit's attempt.

@@ -54,7 +54,7 @@ func (b *Broker) attempt(ctx context.Context, p *proposal, permit *store.Permit,
 	answer := b.converse(ctx, p, permit, request)
 	b.config.After(Dispatch)
 
-	switch err := b.config.Store.Settle(permit, b.secrets.hide(answer), b.observe(p, answer)); {
+	switch err := b.config.Store.SettleFirmly(ctx, permit, b.secrets.hide(answer), b.observe(p, answer)); {
 	case errors.Is(err, store.ErrTakenOver): // its facts are not recorded, and the identical call is held back
 		b.config.Log.WarnContext(ctx, "an answer was recorded late, so it is withheld", "action", permit.Action, "outcome", answer.Outcome, "error", err)
 		close(recorded)
