@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/proviso-gate/proviso/internal/core/ledger"
 )
 
 // A control is a fault test run against a gateway that lacks one guard. It
@@ -18,9 +20,14 @@ const (
 	noLock        = "the chain is read without the lock"
 	onlyAtEnqueue = "queued work is not checked again"
 	clientRetries = "the HTTP client may retry"
+	noBudget      = "budgets are not checked"
+	falseWord     = "a person's statement is false" // which takes no change to the gateway
 )
 
 const controlVariable = "E2E_CONTROL"
+
+// clockFile, in the folder of a node of that build, says how far off its clock is.
+const clockFile = "clock"
 
 // sabotage is how the source is changed for that one build: in a file, each text
 // is replaced by the next.
@@ -33,9 +40,22 @@ var sabotage = map[string][]string{
 			if ` + without(noLock) + ` { chain = c.early }
 			if ` + without(onlyAtEnqueue) + ` && c.Queued { chain[0].Cut = nil }`,
 	},
+	"internal/driver/store/budgets.go": {
+		`"fmt"`, `"fmt"; "os"`,
+		`Cmp(budget.Max()) > 0 {`, `Cmp(budget.Max()) > 0 && !` + without(noBudget) + ` {`,
+	},
 	"internal/driver/store/revoke.go": {
 		`"fmt"`, `"fmt"; "os"`,
 		`r.state.Waiting() {`, `r.state.Waiting() && !` + without(onlyAtEnqueue) + ` {`,
+	},
+	// No control: a Go program's clock cannot be set from outside it.
+	"internal/driver/store/postgres/postgres.go": {
+		`"fmt"`, `"fmt"; "os"`,
+		`db.clock.own = time.Now`, `db.clock.own = func() time.Time {
+			text, _ := os.ReadFile("` + clockFile + `")
+			offset, _ := time.ParseDuration(string(text))
+			return time.Now().Add(offset)
+		}`,
 	},
 	"internal/driver/upstream/endpoint.go": {
 		`"io"`, `"io"; "os"`,
@@ -75,7 +95,7 @@ var buildUnguarded = sync.OnceValues(func() (string, error) {
 	}
 	overlay, path := filepath.Join(dir, "overlay.json"), filepath.Join(dir, "unguarded-"+filepath.Base(binary))
 	check(os.WriteFile(overlay, must(json.Marshal(map[string]any{"Replace": replace})), 0o600))
-	if out, err := exec.CommandContext(context.Background(), "go", "build", "-overlay", overlay, "-o", path, "../cmd/proviso").CombinedOutput(); err != nil {
+	if out, err := exec.CommandContext(context.Background(), "go", "build", "-ldflags=-w", "-overlay", overlay, "-o", path, "../cmd/proviso").CombinedOutput(); err != nil {
 		return "", fmt.Errorf("cannot build the controls: %w\n%s", err, out)
 	}
 	return path, nil
@@ -83,6 +103,22 @@ var buildUnguarded = sync.OnceValues(func() (string, error) {
 
 func TestTheFaultTestsCanFail(t *testing.T) {
 	t.Parallel()
+	failControls(t, newWorld)
+}
+
+// stopTooSoon gets a report that says stopped while the sink holds a payment.
+func (w *world) stopTooSoon() {
+	g, m := w.gateway(), w.grant()
+	g.agent(m).begin(w.t.Context(), "pay", order("a", holdBack))
+	eventually(w.t, "the sink holds it", func() bool { return w.sink.counts().Held == 1 })
+	g.kill()
+	w.ok("action", "resolve", string(w.entries(ledger.Intent)[0].Action), "--outcome", "rejected", "--note", "a guess")
+	w.stop(m.ID, "30s", "stopped", "attested")
+	w.sink.release()
+	eventually(w.t, "the sink has paid", func() bool { return w.payments("a") == 1 })
+}
+
+func failControls(t *testing.T, newWorld func(t *testing.T, control string) *world) {
 	for _, c := range []struct {
 		control, violation string
 		prepare            func(*world) (round func())
@@ -97,15 +133,20 @@ func TestTheFaultTestsCanFail(t *testing.T) {
 			g := w.gateway()
 			return func() { w.loseAnswer(g.agent(w.grant()), "a") }
 		}},
+		{noBudget, "overspent its budget", func(w *world) func() {
+			a := w.gateway().agent(w.grant("--budget", "sum=amount,limit=5"))
+			return func() { a.call("pay", `{"amount":3}`, "") }
+		}},
+		{falseWord, "that called", func(w *world) func() { return w.stopTooSoon }},
 	} {
 		t.Run(c.control, func(t *testing.T) {
 			w := newWorld(t, c.control)
 			round := c.prepare(w)
 			for n := 1; n <= 10; n++ {
 				round()
-				if violations := w.judge(); strings.Contains(strings.Join(violations, "\n"), c.violation) {
+				if violations := w.judge().violations; strings.Contains(strings.Join(violations, "\n"), c.violation) {
 					t.Logf("%d violations after %d rounds", len(violations), n)
-					if c.control != clientRetries {
+					if c.violation == "started after its cut" {
 						w.no("after its cut", "ledger", "verify")
 					}
 					return

@@ -17,6 +17,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/proviso-gate/proviso/internal/core/ledger"
 	"github.com/proviso-gate/proviso/internal/driver/store/postgres"
@@ -74,6 +75,8 @@ type deployment struct {
 	dir      string
 	bank     *server
 	postgres string // its database's URL, unless that is SQLite
+
+	overtime time.Duration // how much longer than usual its processes may live
 }
 
 // deploy sets up the bank. Each pair of edits replaces a text in either file.
@@ -116,7 +119,7 @@ func (d *deployment) write(name, text string) {
 }
 
 func (d *deployment) command(args ...string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(context.Background(), 3*patience)
+	ctx, cancel := context.WithTimeout(context.Background(), 3*patience+d.overtime)
 	d.t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, binary, args...)
 	cmd.Dir = d.dir

@@ -80,9 +80,8 @@ func TestTheRevokerIsKilled(t *testing.T) {
 	}
 }
 
-func TestPausedInsideTheTransaction(t *testing.T) {
-	needPauses(t)
-	w := newWorld(t, "")
+func (w *world) pausedWithTheFilesLock() {
+	t := w.t
 	m, g := w.grant(), w.node(fault{PauseInside: 1})
 	paying := g.agent(m).begin(t.Context(), "pay", order("a", ""))
 	resume := g.pause()
@@ -130,12 +129,13 @@ func (w *world) loseAnswer(a agent, ref string) reply {
 	return receive(w.t, a.begin(w.t.Context(), "pay", order(ref, dropAnswer)))
 }
 
-func TestTheAnswerIsLost(t *testing.T) {
-	w := newWorld(t, "")
+func TestTheAnswerIsLost(t *testing.T) { newWorld(t, "").theAnswerIsLost() }
+
+func (w *world) theAnswerIsLost() {
 	m := w.grant()
 	a := w.gateway().agent(m)
 	lost := w.loseAnswer(a, "a")
-	a.call("pay", order("a", dropAnswer), "outcome_uncertain")
+	w.gateway().agent(m).call("pay", order("a", dropAnswer), "outcome_uncertain")
 	w.stop(m.ID, "30s", "unknown", "completed_earlier", "unknown")
 
 	w.ok("action", "resolve", lost.action, "--outcome", "applied", "--note", "it is on the statement")
@@ -146,6 +146,11 @@ func TestTheAnswerIsLost(t *testing.T) {
 func TestTheRequestArrivesAfterNotFound(t *testing.T) {
 	w := newWorld(t, "")
 	w.timeOut("1s")
+	w.theRequestArrivesAfterNotFound()
+}
+
+func (w *world) theRequestArrivesAfterNotFound() {
+	t := w.t
 	m, g := w.grant(), w.gateway()
 	id := w.queue(g.holder(m), "traceable", "a", holdBack, atOnce).ID
 	eventually(t, "a look-up has found nothing", func() bool { return w.sink.counts().NotFound > 0 })
@@ -179,9 +184,12 @@ func TestQueuedWorkIsCheckedAgain(t *testing.T) {
 }
 
 func TestOnlyAnIndependentSuccessorTakesOver(t *testing.T) {
-	w := newWorld(t, "")
-	ctx, g := t.Context(), w.gateway()
-	admin, root := w.administrator()(g), w.grant("--tools", "bank/pay")
+	newWorld(t, "").onlyAnIndependentSuccessorTakesOver()
+}
+
+func (w *world) onlyAnIndependentSuccessorTakesOver() {
+	t, ctx, g := w.t, w.t.Context(), w.gateway()
+	admin, root := w.administrator()(w.gateway()), w.grant("--tools", "bank/pay")
 	refused := func(what, words string, err error) {
 		t.Helper()
 		if err == nil || !strings.Contains(err.Error(), words) {

@@ -5,6 +5,7 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -43,6 +44,7 @@ func buildAndRun(m *testing.M) int {
 		fmt.Fprintf(os.Stderr, "cannot build proviso: %v\n%s", err, out)
 		return 1
 	}
+	http.DefaultTransport.(*http.Transport).MaxIdleConnsPerHost = 64 // or a crowd of agents uses up the ports
 	defer func() { closeBrowser() }()
 	return m.Run()
 }

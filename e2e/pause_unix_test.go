@@ -26,6 +26,11 @@ const pausing = "ready to be paused"
 // pause stops the process at the point that its fault names.
 func (p *process) pause() (resume func()) {
 	eventually(p.t, "the gateway is ready to be paused", func() bool { return strings.Contains(p.logged(), pausing) })
+	return p.freeze()
+}
+
+// freeze stops the process wherever it is.
+func (p *process) freeze() (resume func()) {
 	check(p.cmd.Process.Signal(syscall.SIGSTOP))
-	return func() { check(p.cmd.Process.Signal(syscall.SIGCONT)) }
+	return func() { _ = p.cmd.Process.Signal(syscall.SIGCONT) } // a failed test may have killed it
 }

@@ -30,7 +30,6 @@ func TestOnPostgres(t *testing.T) {
 		"runs":     TestGatewaysThatRaceRepeatNoDirective,
 		"memory":   TestMemoryIsAnExecutorsOwnAndNoFact,
 		"pins":     TestAChangedToolIsOutOfServiceUntilAccepted,
-		"paused":   TestPausedInsideTheTransaction,
 		"stop":     TestStopCancelsACall,
 		"outside":  TestAStopAccountsForWhatOthersPerform,
 		"restore":  TestARestoredStateSendsNothingUntilItIsRecovered,

@@ -37,7 +37,11 @@ func play(role string, args []string) {
 	var f fault
 	check(json.Unmarshal([]byte(args[0]), &f))
 	ctx, h := context.Background(), &hooks{fault: f}
-	g := must(gateway.Start(ctx, must(gateway.LoadConfig("proviso.yaml")), gateway.Options{Log: slog.Default(), After: h.after, Now: h.now}))
+	options := gateway.Options{Log: slog.Default(), After: h.after}
+	if f.Clock != 0 || f.KillInside+f.PauseInside > 0 { // on PostgreSQL it takes the place of the database's
+		options.Now = h.now
+	}
+	g := must(gateway.Start(ctx, must(gateway.LoadConfig("proviso.yaml")), options))
 	if role == "node" {
 		panic(g.Serve(ctx, announce()))
 	}

@@ -8,10 +8,11 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
+	"time"
 )
 
 // A sink is an HTTP API in a process of its own, with a durable log of every
@@ -25,7 +26,10 @@ type sink struct {
 // effect is one line of a sink's log.
 type effect struct {
 	Key, Ref string
+	Amount   int
 	Dropped  bool // as a duplicate, which only the route /payments/once does
+
+	offset int64 // in the log
 }
 
 // What a payment can ask the sink to do to it, in its argument "fault".
@@ -35,7 +39,7 @@ const (
 )
 
 // sinkCounts is what a sink is doing.
-type sinkCounts struct{ Held, NotFound int }
+type sinkCounts struct{ Accepted, Delayed, Held, NotFound, RefusedPayments, RefusedLookUps int }
 
 func (d *deployment) sink() sink {
 	log := filepath.Join(d.dir, "sink.jsonl")
@@ -46,8 +50,10 @@ func (d *deployment) sink() sink {
 }
 
 func (s sink) effects() (effects []effect) {
+	var offset int64
 	for line := range bytes.Lines(must(os.ReadFile(s.log))) {
-		var e effect
+		e := effect{offset: offset}
+		offset += int64(len(line))
 		if json.Unmarshal(line, &e) == nil { // or it is being written
 			effects = append(effects, e)
 		}
@@ -69,54 +75,12 @@ func (s sink) counts() (c sinkCounts) {
 
 func (s sink) release() { s.ask(http.MethodPost, "/release") }
 
-func playSink(path string) {
-	var (
-		mu       sync.Mutex
-		log      = must(os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0))
-		paid     = map[string]bool{}
-		counts   sinkCounts
-		released = make(chan struct{})
-	)
-	locked := func(f func()) {
-		mu.Lock()
-		defer mu.Unlock()
-		f()
-	}
-	http.HandleFunc("POST /payments/{kind}", func(w http.ResponseWriter, r *http.Request) {
-		var payment struct{ Ref, Fault string }
-		check(json.NewDecoder(r.Body).Decode(&payment))
-		if payment.Fault == holdBack {
-			locked(func() { counts.Held++ })
-			<-released
-		}
-		key := r.Header.Get("Idempotency-Key")
-		var again bool
-		locked(func() {
-			again, paid[key] = paid[key], true
-			check(json.NewEncoder(log).Encode(effect{key, payment.Ref, again && r.PathValue("kind") == "once"}))
-		})
-		check(log.Sync())
-		if payment.Fault == dropAnswer && !again {
-			panic(http.ErrAbortHandler)
-		}
-		fmt.Fprint(w, `{"state":"paid"}`)
-	})
-	http.HandleFunc("GET /payments/{key}", func(w http.ResponseWriter, r *http.Request) {
-		locked(func() {
-			if paid[r.PathValue("key")] {
-				fmt.Fprint(w, `{"state":"paid"}`)
-				return
-			}
-			counts.NotFound++
-			http.NotFound(w, r)
-		})
-	})
-	http.HandleFunc("GET /counts", func(w http.ResponseWriter, _ *http.Request) {
-		locked(func() { check(json.NewEncoder(w).Encode(counts)) })
-	})
-	http.HandleFunc("POST /release", func(http.ResponseWriter, *http.Request) { close(released) })
-	panic(http.Serve(announce(), nil))
+// trust gives it the key for the permits of its fenced routes.
+func (s sink) trust(key string) {
+	s.ask(http.MethodPost, "/key?is="+url.QueryEscape(strings.TrimSpace(key)))
 }
+
+func (s sink) stepClock(offset time.Duration) { s.ask(http.MethodPost, "/clock?off="+offset.String()) }
 
 // announce listens, and says where in the words that [deployment.listen] waits for.
 func announce() net.Listener {

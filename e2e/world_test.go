@@ -1,9 +1,9 @@
 package e2e
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
+	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -43,70 +43,44 @@ type world struct {
 	*deployment
 	sink    sink
 	control string // the guard that its gateways lack, if any
+	judged  bool
+	claims  claims
+	*fleet  // nil on SQLite
 }
 
-// newWorld judges at the end of the test, unless it is a control.
+// newWorld is a world on SQLite.
 func newWorld(t *testing.T, control string) *world {
 	t.Parallel()
-	w := &world{deployment: &deployment{t: t, dir: t.TempDir()}, control: control}
+	return worldOn(t, "", control)
+}
+
+// worldOn judges at the end of the test, unless it is a control.
+func worldOn(t *testing.T, postgres, control string) *world {
+	w := &world{deployment: &deployment{t: t, dir: t.TempDir(), postgres: postgres, overtime: overtime()}, control: control}
 	w.sink = w.deployment.sink()
 	w.timeOut("10m")
 	w.write("policy.yaml", sinkPolicy)
-	t.Cleanup(func() {
-		if control != "" {
-			return
-		}
-		for _, violation := range w.judge() {
-			t.Error(violation)
-		}
-		w.ok("ledger", "verify")
-	})
+	if control == "" {
+		t.Cleanup(func() { w.verdict() })
+	}
 	return w
+}
+
+// verdict fails the test for each violation. It is given once.
+func (w *world) verdict() (found findings) {
+	if w.judged {
+		return found
+	}
+	w.judged, found = true, w.judge()
+	for _, violation := range found.violations[:min(len(found.violations), 20)] {
+		w.t.Error(violation)
+	}
+	w.ok("ledger", "verify")
+	return found
 }
 
 func (w *world) timeOut(after string) {
 	w.write("proviso.yaml", fmt.Sprintf(sinkConfig, w.sink.url, after))
-}
-
-// judge holds the sink's log against the ledger, with none of the gateway's own
-// checking: each effect needs an attempt of its own from before the cut.
-func (w *world) judge() (violations []string) {
-	violate := func(format string, args ...any) { violations = append(violations, fmt.Sprintf(format, args...)) }
-	effects := w.sink.effects() // first, so that the ledger is no older
-	parents, cut := map[mandate.ID]mandate.ID{}, map[mandate.ID]bool{}
-	keys, attempts := map[action.ID]action.ID{}, map[action.ID]int{} // a key is the action that first had it
-	for _, e := range w.ledger() {
-		switch e.Kind {
-		case ledger.Grant:
-			parents[e.Mandate] = e.Terms.Parent
-		case ledger.Cut:
-			cut[e.Mandate] = true
-		case ledger.Transfer:
-			keys[e.Related] = e.Action
-		case ledger.Intent:
-			live := true
-			for id := e.Mandate; id != ""; id = parents[id] {
-				live = live && !cut[id]
-			}
-			if live {
-				attempts[cmp.Or(keys[e.Action], e.Action)]++
-			} else {
-				violate("%s started after its cut", e.Action)
-			}
-		default:
-		}
-	}
-	seen := map[string]bool{}
-	for _, e := range effects {
-		if attempts[action.ID(e.Key)]--; attempts[action.ID(e.Key)] < 0 {
-			violate("%+v was accepted without an attempt of its own from before the cut", e)
-		}
-		if seen[e.Key] && !e.Dropped {
-			violate("%+v took effect twice", e)
-		}
-		seen[e.Key] = true
-	}
-	return violations
 }
 
 // openAtCut returns the attempts of a mandate's tree that had no outcome at its cut.
@@ -147,12 +121,21 @@ func (w *world) payments(ref string) (n int) {
 func order(ref, fault string) string { return fmt.Sprintf(`{"ref":%q,"fault":%q}`, ref, fault) }
 
 // gateway starts the built binary, or in a control, one without the guard.
+// A fleet has its three running, and gives each in turn.
 func (w *world) gateway() *process {
+	if w.fleet != nil {
+		w.turn++
+		return w.nodes[(w.turn-1)%len(w.nodes)].Load()
+	}
+	return w.listen(w.serveCommand())
+}
+
+func (w *world) serveCommand() *exec.Cmd {
 	cmd := w.command("serve")
 	if w.control != "" {
 		cmd.Path, cmd.Env = unguarded(w.t), append(cmd.Environ(), controlVariable+"="+w.control)
 	}
-	return w.listen(cmd)
+	return cmd
 }
 
 func (p *process) config(token string) client.Config {
@@ -163,6 +146,9 @@ func (p *process) holder(g grant) *client.Agent { return must(client.NewAgent(p.
 
 // administrator makes a credential, and returns the way to use it at a gateway.
 func (w *world) administrator() func(*process) *client.Operator {
+	if w.fleet != nil {
+		return w.admin
+	}
 	var c client.Credential
 	check(json.Unmarshal([]byte(w.ok("operator", "add", "admin", "--role", "admin", "--json")), &c))
 	return func(p *process) *client.Operator { return must(client.NewOperator(p.config(c.Token))) }
@@ -191,6 +177,7 @@ func (w *world) drain(p *process, until time.Time) {
 // account is what a stop says.
 type account struct {
 	Status          string
+	Entry           int64
 	StartedAfterCut int `json:"started_after_cut"`
 	Items           []struct{ Action, Disposition string }
 }
@@ -202,6 +189,7 @@ func (w *world) account(id, wait string) (a account) {
 	if err := json.Unmarshal(out, &a); err != nil || (a.Status == "stopped") != cmd.ProcessState.Success() || a.StartedAfterCut != 0 {
 		w.t.Fatalf("stop ended with %v and said %.3000s", cmd.ProcessState, out)
 	}
+	w.noteReport(id, a.Status, a.Entry)
 	return a
 }
 

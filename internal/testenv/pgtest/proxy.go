@@ -15,13 +15,31 @@ import (
 // node that has frozen.
 type Proxy struct {
 	listener net.Listener
-	server   string
+	first    string // the server's address, as URLs have it
 
 	mu       sync.Mutex
+	server   string
+	links    map[*link]bool
+	refusing bool
 	released chan struct{} // nil unless it holds
 	holdAt   []byte
 	holding  chan struct{} // closes when holdAt is met
-	dropAt   []byte
+	awaited  *awaited
+}
+
+// link is one connection through a proxy.
+type link struct {
+	node, server net.Conn
+	dropping     atomic.Bool
+	following    *awaited
+	seen         int // how many of its texts
+}
+
+// awaited is a message whose answer is to be dropped or held.
+type awaited struct {
+	texts []string
+	drop  bool
+	met   chan struct{}
 }
 
 // Proxy returns a new one, which passes everything on.
@@ -31,9 +49,9 @@ func (s *Server) Proxy(t testing.TB) *Proxy {
 	if err != nil {
 		t.Fatal(err)
 	}
-	p := &Proxy{listener: listener, server: s.Address}
+	p := &Proxy{listener: listener, first: s.Address, server: s.Address, links: map[*link]bool{}}
 	t.Cleanup(func() {
-		p.Release()
+		p.Reset()
 		_ = listener.Close()
 	})
 	go func() {
@@ -50,7 +68,7 @@ func (s *Server) Proxy(t testing.TB) *Proxy {
 
 // Via returns a URL of the server that leads through the proxy.
 func (p *Proxy) Via(url string) string {
-	return strings.Replace(url, p.server, p.listener.Addr().String(), 1)
+	return strings.Replace(url, p.first, p.listener.Addr().String(), 1)
 }
 
 // Hold holds from now on.
@@ -75,42 +93,84 @@ func (p *Proxy) HoldAt(text string) (holding <-chan struct{}) {
 	return p.holding
 }
 
+// Reset breaks every connection, losing what was held, and each new one until [Proxy.Release].
+func (p *Proxy) Reset() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.refusing = true
+	for l := range p.links {
+		l.reset()
+	}
+	p.unhold()
+}
+
+func (l *link) reset() {
+	_ = l.node.(*net.TCPConn).SetLinger(0) // either may be closed already
+	_, _ = l.node.Close(), l.server.Close()
+}
+
 // Release passes on what was held, and all that follows.
 func (p *Proxy) Release() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.refusing = false
+	p.unhold()
+}
+
+func (p *Proxy) unhold() {
 	if p.released != nil {
 		close(p.released)
 		p.released = nil
 	}
 }
 
-// DropAnswerTo passes on the node's next message that has a text, and breaks
-// that connection in place of the answer.
-func (p *Proxy) DropAnswerTo(text string) {
+// LeadTo breaks every connection, and leads new ones to another server, as an
+// address does that moves in a failover.
+func (p *Proxy) LeadTo(s *Server) {
+	p.Reset()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.dropAt = []byte(text)
+	p.server, p.refusing = s.Address, false
+}
+
+// DropAnswerTo waits until the node has sent some texts, in order and on one
+// connection. It passes on the message with the last, and breaks that connection
+// in place of the answer.
+func (p *Proxy) DropAnswerTo(texts ...string) (sent <-chan struct{}) { return p.await(texts, true) }
+
+// HoldAnswerTo is [Proxy.DropAnswerTo], but holds from then on.
+func (p *Proxy) HoldAnswerTo(texts ...string) (sent <-chan struct{}) { return p.await(texts, false) }
+
+func (p *Proxy) await(texts []string, drop bool) <-chan struct{} {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.awaited = &awaited{texts, drop, make(chan struct{})}
+	return p.awaited.met
 }
 
 func (p *Proxy) serve(node net.Conn) {
 	defer func() { _ = node.Close() }()
-	server, err := new(net.Dialer).DialContext(context.Background(), "tcp", p.server)
+	p.mu.Lock()
+	address := p.server
+	p.mu.Unlock()
+	server, err := new(net.Dialer).DialContext(context.Background(), "tcp", address)
 	if err != nil {
 		return
 	}
-	var dropping atomic.Bool
+	l := &link{node: node, server: server}
+	p.mu.Lock()
+	if p.links[l] = true; p.refusing || address != p.server {
+		l.reset()
+	}
+	p.mu.Unlock()
 	go func() {
-		defer func() { _ = server.Close() }()
-		p.pass(node, server, func(data []byte) (int, bool) {
-			before, drop := p.inspect(data)
-			if drop {
-				dropping.Store(true)
-			}
-			return before, true
-		})
+		p.pass(node, server, func(data []byte) (int, bool) { return p.inspect(l, data), true })
+		_ = server.Close()
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		delete(p.links, l)
 	}()
-	p.pass(server, node, func([]byte) (int, bool) { return 0, !dropping.Load() })
+	p.pass(server, node, func([]byte) (int, bool) { return 0, !l.dropping.Load() })
 }
 
 // pass copies until either end closes, or until look says to go no further. What
@@ -120,7 +180,9 @@ func (p *Proxy) pass(from, to net.Conn, look func([]byte) (atOnce int, goOn bool
 	for {
 		n, err := from.Read(buffer)
 		atOnce, goOn := look(buffer[:n])
-		_, _ = to.Write(buffer[:atOnce]) // the next write fails too
+		if atOnce > 0 {
+			_, _ = to.Write(buffer[:atOnce]) // the next write fails too
+		}
 		p.mu.Lock()
 		released := p.released
 		p.mu.Unlock()
@@ -136,16 +198,34 @@ func (p *Proxy) pass(from, to net.Conn, look func([]byte) (atOnce int, goOn bool
 	}
 }
 
-func (p *Proxy) inspect(data []byte) (before int, drop bool) {
+func (p *Proxy) inspect(l *link, data []byte) (atOnce int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if drop = p.dropAt != nil && bytes.Contains(data, p.dropAt); drop {
-		p.dropAt = nil
+	if a := p.awaited; a != nil && l.completes(a, data) {
+		if l.dropping.Store(a.drop); !a.drop {
+			p.hold()
+			atOnce = len(data)
+		}
+		close(a.met)
+		p.awaited = nil
 	}
 	if i := bytes.Index(data, p.holdAt); p.holdAt != nil && i >= 0 {
 		p.hold()
 		close(p.holding)
-		p.holdAt, before = nil, i
+		p.holdAt, atOnce = nil, i
 	}
-	return before, drop
+	return atOnce
+}
+
+func (l *link) completes(a *awaited, data []byte) bool {
+	if l.following != a {
+		l.following, l.seen = a, 0
+	}
+	for ; l.seen < len(a.texts); l.seen++ {
+		var found bool
+		if _, data, found = bytes.Cut(data, []byte(a.texts[l.seen])); !found {
+			return false
+		}
+	}
+	return true
 }

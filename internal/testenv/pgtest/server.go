@@ -25,6 +25,7 @@ type Server struct {
 
 	bin, dir string
 	settings []string
+	env      []string      // besides the test's
 	ended    chan struct{} // closed when the server's process has
 	process  *os.Process
 	keeper   *exec.Cmd
@@ -38,7 +39,9 @@ func installed() (bin, why string) {
 	}
 	found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb")
 	if path, err := exec.LookPath("initdb"); err == nil {
-		found = append(found, path)
+		if target, err := filepath.EvalSymlinks(path); err == nil { // beside which the other programs are
+			found = append(found, target)
+		}
 	}
 	if len(found) == 0 {
 		return "", "PostgreSQL is not installed"
@@ -53,8 +56,9 @@ pid=$(head -n 1 "$1/data/postmaster.pid") && kill -QUIT "$pid"
 for _ in 1 2 3 4 5 6 7 8 9 10; do [ -e "$1/data/postmaster.pid" ] && sleep 1; done
 rm -rf "$1"`
 
-func create(bin string, settings []string) (s *Server, err error) {
-	s = &Server{Password: rand.Text(), bin: bin, settings: settings}
+// prepare makes a server's folder, with no data yet.
+func prepare(bin, password string, settings []string) (s *Server, err error) {
+	s = &Server{Password: password, bin: bin, settings: settings}
 	if s.dir, err = os.MkdirTemp("", "proviso-pg-"); err != nil {
 		return nil, err
 	}
@@ -62,25 +66,37 @@ func create(bin string, settings []string) (s *Server, err error) {
 	if s.leash, err = s.keeper.StdinPipe(); err != nil {
 		return nil, err
 	}
-	password := filepath.Join(s.dir, "password")
-	if err := errors.Join(os.WriteFile(password, []byte(s.Password), 0o600), handOver(s.dir, password), s.keeper.Start()); err != nil {
+	file := filepath.Join(s.dir, "password")
+	return s, errors.Join(os.WriteFile(file, []byte(password), 0o600), handOver(s.dir, file), s.keeper.Start())
+}
+
+func create(bin string, settings []string) (*Server, error) {
+	s, err := prepare(bin, rand.Text(), settings)
+	if err != nil {
 		return nil, err
 	}
 	// MD5, because SCRAM is meant to be slow, and the tests connect often.
-	initdb := s.command(filepath.Join(bin, "initdb"), "-D", "data", "-U", "postgres", "--auth=md5", "--pwfile", password, "-E", "UTF8", "--locale=C", "--no-sync")
+	initdb := s.command(filepath.Join(bin, "initdb"), "-D", "data", "-U", "postgres", "--auth=md5", "--pwfile", "password", "-E", "UTF8", "--locale=C", "--no-sync")
 	if out, err := initdb.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("%w: %s", err, out)
 	}
+	if err := s.startAnywhere(); err != nil {
+		return nil, err
+	}
+	return s, errors.Join(
+		s.exec("postgres", `CREATE ROLE proviso LOGIN PASSWORD '`+s.Password+`'`), s.exec("postgres", `CREATE DATABASE proviso OWNER proviso`))
+}
+
+func (s *Server) startAnywhere() (err error) {
 	for range 3 { // another program may take the port first
 		if s.Address, err = freeAddress(); err == nil {
 			err = s.start()
 		}
 		if err == nil {
-			return s, errors.Join(
-				s.exec("postgres", `CREATE ROLE proviso LOGIN PASSWORD '`+s.Password+`'`), s.exec("postgres", `CREATE DATABASE proviso OWNER proviso`))
+			break
 		}
 	}
-	return nil, err
+	return err
 }
 
 func freeAddress() (string, error) {
@@ -110,7 +126,7 @@ func (s *Server) start() error {
 		return err
 	}
 	cmd := s.command(filepath.Join(s.bin, "postgres"), args...)
-	cmd.Stderr = log
+	cmd.Stderr, cmd.Env = log, append(cmd.Environ(), s.env...)
 	if err := errors.Join(cmd.Start(), log.Close()); err != nil {
 		return err
 	}
@@ -148,6 +164,9 @@ func (s *Server) Log() string {
 
 // Kill ends the server and its sessions as a crash would: nothing is written first.
 func (s *Server) Kill() {
+	if s.process == nil { // a backup that was never restored
+		return
+	}
 	_ = s.process.Signal(syscall.SIGQUIT) // it may have ended already
 	<-s.ended
 }
