@@ -134,7 +134,6 @@ func load(t *testing.T, path string) (s setting, vectors []vector) {
 
 // A fragile record is one whose category turns on the last places of a number.
 // Those may differ from the exact category, but never toward an allow.
-// Even among binary fractions, a tie on a round edge lies where doubles round.
 func TestCAGEVectors(t *testing.T) {
 	paths, _ := filepath.Glob(filepath.Join(testenv.Shared(t, "vectors/cage"), "*.policy.json"))
 	for _, form := range forms {
@@ -150,7 +149,7 @@ func TestCAGEVectors(t *testing.T) {
 				total++
 				switch {
 				case (d.Verdict == action.Allow) != (got == "R") || (d.Witness != nil) != strings.ContainsAny(got, "ABC") ||
-					(!v.Fragile || s.Exact && v.Cat != "R" && v.Cat != "C") && got != v.Cat || v.Fragile && got == "R" && v.CatExact != "R":
+					(!v.Fragile || s.Exact) && got != v.Cat || v.Fragile && got == "R" && v.CatExact != "R":
 					t.Fatalf("%s as %s, record %d: want %s (exactly %s), got %+v", filepath.Base(path), form, v.ID, v.Cat, v.CatExact, d)
 				case v.Fragile:
 					if fragile++; got != v.CatExact {

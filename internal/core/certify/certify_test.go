@@ -47,9 +47,6 @@ func TestCloseCalls(t *testing.T) {
 		"all clipped": {one, []certify.Axis{axis(0, 0, 0.5), axis(0, 0.5, 1.25)}, weighted(4, 1), "3.24999999999999999999999", "3.25", true},
 		"a third":     {one, []certify.Axis{axis(0, 1, inf)}, weighted(1).Over(certify.Float(3)), "0.66666666666666666666666", "2/3", true},
 	} {
-		for i := range c.axes {
-			c.axes[i].Kind = certify.Decimal // on a round edge, doubles could round past the top
-		}
 		r := certify.Region{Balls: c.balls, Axes: c.axes}
 		r.Reset()
 		if proof, radius := r.Check(certify.AtMost(c.term, exactly(c.top)), inf); proof != certify.Close || math.Abs(radius-1) > 1e-12 && name != "all clipped" {

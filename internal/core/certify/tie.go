@@ -25,9 +25,11 @@ func (r *Region) cancels(atom *Formula, e estimate) bool {
 }
 
 // unseen reports whether rounding may break an atom's tie at a point that no
-// evaluator is asked about. It is asked at the [Region.corner], which tells for
-// the rest only if that is the worst point, and no alternative can hold there.
-// It follows a call of [Region.gain].
+// evaluator is asked about. It is asked at the worst point, which tells for the
+// rest only if no axis pushes both ways, and no alternative can hold there.
+//
+// On a ball's round edge that leaves the last place of the points next to the
+// worst. Such a tie holds in exact arithmetic, and is allowed as CAGE has it.
 func (r *Region) unseen(atom *Formula, e estimate) bool {
 	exact := func(side *Term) bool {
 		return r.bare(side) || r.whole(side) && e.size < maxAlike || r.decimal(side)
@@ -36,30 +38,8 @@ func (r *Region) unseen(atom *Formula, e estimate) bool {
 	if exact(t.left) && exact(t.right) || t.left.same(t.right) && e.size < maxAlike {
 		return false
 	}
-	return r.either || !r.cornered(t)
-}
-
-// cornered reports whether an evaluator finds a term highest at one corner of
-// the region. Rounding keeps order, so it does if each axis only ever pushes one
-// way, and all can go to their ends at once. It follows a call of [Region.gain].
-func (r *Region) cornered(t *Term) bool {
-	for rest := t.weights; len(rest) > 0; {
-		var same []weight
-		same, rest = r.nextGroup(rest)
-		moving, free := 0, false
-		for _, w := range same {
-			if a := &r.Axes[w.axis]; a.reach > 0 && w.size > 0 {
-				if w.size != math.Abs(w.value) {
-					return false
-				}
-				moving, free = moving+1, free || !a.clipped
-			}
-		}
-		if moving > 1 && free {
-			return false
-		}
-	}
-	return true
+	bothWays := func(w weight) bool { return r.Axes[w.axis].reach > 0 && w.size != math.Abs(w.value) }
+	return r.either || slices.ContainsFunc(t.weights, bothWays)
 }
 
 // corner returns the point at which each axis of a term has gone as far as it

@@ -36,7 +36,6 @@ func TestWhatOnlyAnEvaluatorBreaks(t *testing.T) {
 		{"drift: 0.1", "r.y * 3 >= -2.4", `"y":-0.7`, `"y":-0.8`, action.Drift},
 		// The worst point in real arithmetic is not the evaluator's.
 		{"drift: 0.125", "26 * r.x - 25 * r.x <= 0.625", ``, `"x":0.6249999999999997`, action.Unproven},
-		{"drift: 0.625", "9 * r.x + 12 * r.y <= 3.375", `"x":-1,"y":0.25`, `"x":-0.6249999999999968,"y":0.7499999999999976`, action.Unproven},
 		// Large integers and doubles do not round alike.
 		{"drift: 0.4", "r.n * 3 <= r.n * 3.0", `"n":4000000000000000`, `"n":4000000000000003`, action.Unproven},
 		{"drift: 0.15", "r.x < 0.55 || double(r.n) <= 9007199254740995", `"n":9007199254740994`, `"n":9007199254740995,"x":0.56`, ""},
@@ -44,6 +43,7 @@ func TestWhatOnlyAnEvaluatorBreaks(t *testing.T) {
 		{"drift: 0.1", "r.cash * args.long * args.long * args.long * args.long < 9", ``, `"cash":0.1`, action.Drift},
 
 		// Ties that stand.
+		{"drift: 0.625", "9 * r.x + 12 * r.y <= 3.375", `"x":-1,"y":0.25`, ``, action.Robust},
 		{"drift: 0.1", "r.y * 2 <= 1.6", ``, ``, action.Robust},
 		{"drift: 0.125, shape: box", "r.x * 3 - r.y * 5 <= 1.25", `"y":0.25`, ``, action.Robust},
 		{"drift: 0.1", "r.p * 3 + r.q * 5 <= 8", ``, ``, action.Robust},
