@@ -20,6 +20,8 @@ import (
 // ErrWhole means that nothing shows the database to have lost anything.
 var ErrWhole = errors.New("there is nothing to recover from")
 
+var errHandedIn = errors.New("another node has just handed in more revocations: recover again")
+
 // RecoverRequest is what a recovery is told.
 type RecoverRequest struct {
 	From     []kept.Folder // those of nodes that no longer run
@@ -49,7 +51,7 @@ func (s *Store) Recover(ctx context.Context, request RecoverRequest) (*Recovery,
 	r := &recovery{Store: s, ctx: ctx, by: request.By}
 	for _, step := range []func() error{
 		r.regainKey, func() error { return r.gather(request) }, r.reapply, r.doubtWork, r.doubtFacts, r.freezeUnknown,
-		func() error { return r.finish(request.Note) },
+		func() error { return r.catchUpAndFinish(request.Note) },
 	} {
 		if err := step(); err != nil {
 			return nil, err
@@ -319,6 +321,17 @@ func (r *recovery) freezeUnknown() error {
 	})
 }
 
+// catchUpAndFinish allows for nodes that notice the loss while the recovery runs.
+func (r *recovery) catchUpAndFinish(note string) error {
+	err := r.finish(note)
+	for tries := 0; tries < 5 && errors.Is(err, errHandedIn); tries++ {
+		if err = r.reapply(); err == nil {
+			err = r.finish(note)
+		}
+	}
+	return err
+}
+
 func (r *recovery) finish(note string) error {
 	monitors, err := r.Monitors(r.ctx)
 	if err == nil {
@@ -333,7 +346,7 @@ func (r *recovery) finish(note string) error {
 		case !t.standing.barred:
 			return errors.New("another recovery has finished meanwhile")
 		case t.row(`SELECT TRUE FROM lost_entries WHERE NOT applied`, nil, new(bool)):
-			return errors.New("another node has just handed in more revocations: recover again")
+			return errHandedIn
 		}
 		var checkpoint string
 		t.row(`SELECT lost_checkpoint FROM head`, nil, &checkpoint)
