@@ -67,9 +67,9 @@ func bankCall(tool, args string) client.Proposal {
 
 func (p proposer) queue(call client.Proposal) string { return must(p.Propose(p.s.ctx, call)).ID }
 
-// later queues a call that will not fall due during the test.
-func (p proposer) later(tool, args string) string {
-	call := bankCall(tool, args)
+// noteLater queues a call that will not fall due during the test.
+func (p proposer) noteLater(args string) string {
+	call := bankCall("note", args)
 	call.At = time.Now().Add(time.Hour)
 	return p.queue(call)
 }
@@ -200,8 +200,8 @@ func TestAnAgentReachesOnlyItsOwnSubtree(t *testing.T) {
 	root, stranger := s.proposer(), s.proposer()
 	child, sibling := root.child(), root.child()
 	leaf := child.child()
-	own, below, refused := child.later("note", `{}`), leaf.later("note", `{}`), child.queue(bankCall("close_account", `{}`))
-	root.later("note", `{}`)
+	own, below, refused := child.noteLater(`{}`), leaf.noteLater(`{}`), child.queue(bankCall("close_account", `{}`))
+	root.noteLater(`{}`)
 
 	for _, other := range []proposer{stranger, sibling, leaf} {
 		same(t, "following", problemCode(other.Action(s.ctx, own)), client.CodeNotFound)

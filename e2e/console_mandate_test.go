@@ -51,7 +51,7 @@ func TestGrantingFreezingAndTransferringInTheConsole(t *testing.T) {
 	b.press("Thaw bank")
 	agent.call("note", `{}`, "")
 
-	queued, heir := p.later("note", `{}`), s.proposer()
+	queued, heir := p.noteLater(`{}`), s.proposer()
 	b.open("/mandates/" + p.ID)
 	b.press("Transfer")
 	b.do(chromedp.SetValue(chromedp.CSS("[name=candidate]"), heir.ID))
@@ -66,7 +66,7 @@ func TestAStopInTheConsole(t *testing.T) {
 	b, root := s.visitor("bo", "admin"), s.proposer()
 	p := root.child()
 	p.do("note", `{"n":1}`, "applied")
-	p.later("note", `{"n":2}`)
+	p.noteLater(`{"n":2}`)
 	s.bank.dropNext("note")
 	lost := p.queue(bankCall("note", `{"n":3}`))
 	p.reaches(lost, "uncertain outcome_uncertain")

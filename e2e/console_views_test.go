@@ -19,9 +19,9 @@ func (b *tab) fetched(selector string) string {
 	return evaluate[string](b, fmt.Sprintf(`fetch(document.querySelector(%q).href).then(answer => answer.text())`, selector))
 }
 
-func (b *tab) counts(selector string, want int) {
+func (b *tab) hasRows(want int) {
 	b.t.Helper()
-	b.until(fmt.Sprintf(`document.querySelectorAll(%q).length == %d`, selector, want))
+	b.until(fmt.Sprintf(`document.querySelectorAll("tbody tr").length == %d`, want))
 }
 
 // restart gives the gateway's servers a new connection, and the gateway another port.
@@ -70,26 +70,26 @@ func TestActivityIsLiveFilteredAndPaged(t *testing.T) {
 	child.do("pay", `{"customer":"acme","amount":-1}`, "refused denied")
 	child.reaches(child.queue(bankCall("add_payee", payee)), "pending review_pending")
 	b.shows("new-payees pending")
-	b.counts("tbody tr", 50)
+	b.hasRows(50)
 	b.press("Next page")
-	b.counts("tbody tr", 5)
+	b.hasRows(5)
 
 	b.open("/activity")
 	b.press("refunds")
 	b.shows("Actions under refunds")
-	b.counts("tbody tr", 5)
+	b.hasRows(5)
 	b.inspect("activity")
 	b.fill("[name=tool]", "bank/pay")
 	b.fill("[name=verdict]", "deny")
 	b.press("Filter")
-	b.counts("tbody tr", 2)
+	b.hasRows(2)
 	same(t, "the rows of the export", strings.Count(b.fetched("[download]"), "\n"), 3)
 	for query, want := range map[string]int{
 		"tool=bank&state=applied&mandate=" + child.ID: 2, "category=joint&mandate=" + parent.ID: 1, "rule=new-payees&since=2020-01-01T00:00": 1,
 		"until=2020-01-01T00:00": 0, "tool=mail": 0,
 	} {
 		same(t, query, b.open("/activity?"+query), http.StatusOK)
-		b.counts("tbody tr", want)
+		b.hasRows(want)
 	}
 	same(t, "a time that is none", b.open("/activity?since=noon"), http.StatusBadRequest)
 	b.shows(`"noon" is not a time`)
@@ -99,7 +99,7 @@ func TestActivityIsLiveFilteredAndPaged(t *testing.T) {
 	b.shows("Autonomy 92.7%", "Actions 55", "2 1 waiting", "1 approved, 0 rejected", "positive-amounts")
 	b.inspect("overview")
 	b.press("low-risk-payments")
-	b.counts("tbody tr", 1)
+	b.hasRows(1)
 	b.press("bank/pay")
 	b.shows("Queued", "Put to reviewers", "sanctions_screen", "Approved by ada", "Known customer.", "Committed", "Outcome applied", "receipt", "checked")
 	b.press("bank/credit_check")
@@ -151,7 +151,7 @@ func TestThePolicysPages(t *testing.T) {
 	s.edit("<= 5000", "<= 6000")
 	b.shows("args.amount <= 6000")
 	b.press("History")
-	b.counts("tbody tr", 2)
+	b.hasRows(2)
 	b.inspect("policy-history")
 	b.load(chromedp.Click(chromedp.CSS("tbody a")))
 	same(t, "the changed lines", evaluate[string](b, `[".bad", ".good"].map(c => document.querySelector(".listing " + c).innerText.slice(-4)).join()`), "5000,6000")

@@ -70,10 +70,8 @@ func (d *deployment) balanced() *process {
 
 // probe returns the status of a health route, and its words.
 func (p *process) probe(path string) string {
-	request := must(http.NewRequestWithContext(p.t.Context(), http.MethodGet, strings.TrimSuffix(p.url, "/mcp")+path, nil))
-	response := must(http.DefaultClient.Do(request))
-	defer response.Body.Close()
-	return fmt.Sprint(response.StatusCode, " ", strings.TrimSpace(string(must(io.ReadAll(response.Body)))))
+	status, body := fetchWith(p.t, strings.TrimSuffix(p.url, "/mcp")+path, "")
+	return fmt.Sprint(status, " ", strings.TrimSpace(body))
 }
 
 func TestANodeWithoutItsDatabaseStartsNothingAndRecovers(t *testing.T) {

@@ -32,7 +32,8 @@ const (
 func fetchWith(t *testing.T, url, token string) (status int, body string) {
 	request := must(http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil))
 	request.Header.Set("Authorization", "Bearer "+token)
-	response := must(http.DefaultClient.Do(request))
+	response, err := http.DefaultClient.Do(request)
+	check(err)
 	defer response.Body.Close()
 	return response.StatusCode, string(must(io.ReadAll(response.Body)))
 }
@@ -191,7 +192,9 @@ func TestNoSecretReachesLogsMetricsOrSpans(t *testing.T) {
 
 	// The provider refuses the client's secret.
 	signIn := must(http.NewRequestWithContext(t.Context(), http.MethodGet, base+"/console/oidc", nil))
-	check(must((&http.Client{Jar: must(cookiejar.New(nil))}).Do(signIn)).Body.Close())
+	refusal, err := (&http.Client{Jar: must(cookiejar.New(nil))}).Do(signIn)
+	check(err)
+	check(refusal.Body.Close())
 	logs("check client_id and client_secret")
 
 	// No part quotes its own secret, so an agent that has found them all does it for them.

@@ -19,7 +19,7 @@ import (
 func standIns(t *testing.T) string {
 	t.Helper()
 	bin := t.TempDir()
-	for _, name := range strings.Fields("bash sh env nice timeout xargs find") {
+	for name := range strings.FieldsSeq("bash sh env nice timeout xargs find") {
 		if err := os.Symlink(testenv.Need(t, name), filepath.Join(bin, name)); err != nil {
 			t.Fatal(err)
 		}

@@ -71,8 +71,8 @@ func (r *reader) run(words []word, input string) {
 		}
 	default:
 		w, wraps := wrappers[program]
-		inner, clear := w.unwrap(words[1:])
-		if slices.Contains(opaque, program) || program == "xargs" || wraps && !clear {
+		inner, understood := w.unwrap(words[1:])
+		if slices.Contains(opaque, program) || program == "xargs" || wraps && !understood {
 			unknown()
 		}
 		for ; (program == "env" || program == "sudo") && len(inner) > 0 && strings.Contains(inner[0].text, "="); inner = inner[1:] {
@@ -86,8 +86,8 @@ func (r *reader) run(words []word, input string) {
 }
 
 // unwrap returns the command. Past an option that it does not know, that is a guess.
-func (w wrapper) unwrap(args []word) (command []word, clear bool) {
-	clear = true
+func (w wrapper) unwrap(args []word) (command []word, understood bool) {
+	understood = true
 	for len(args) > 0 && strings.HasPrefix(args[0].text, "-") {
 		option := args[0].text
 		if args = args[1:]; option == "--" {
@@ -100,26 +100,26 @@ func (w wrapper) unwrap(args []word) (command []word, clear bool) {
 		case slices.Contains(valued, option):
 			args = args[min(1, len(args)):]
 		case !slices.Contains(strings.Fields(w.flags), option) && !slices.ContainsFunc(valued, attached):
-			clear = false
+			understood = false
 		}
 	}
 	args = args[min(w.operands, len(args)):]
-	return args, clear && (len(args) == 0 || !strings.HasPrefix(args[0].text, "-"))
+	return args, understood && (len(args) == 0 || !strings.HasPrefix(args[0].text, "-"))
 }
 
 // shell reads the script after -c. One from a file or a pipe is unknown.
 func (r *reader) shell(all []string, input string, language syntax.LangVariant) {
-	args, given, clear := all[1:], false, true
+	args, given, understood := all[1:], false, true
 	for ; len(args) > 0 && strings.IndexAny(args[0], "-+") == 0; args = args[1:] {
 		given = given || !strings.HasPrefix(args[0], "--") && strings.Contains(args[0], "c")
-		if clear = clear && strings.Trim(args[0][1:], "celux") == "" && len(args[0]) > 1; strings.HasSuffix(args[0], "o") && len(args) > 1 {
+		if understood = understood && strings.Trim(args[0][1:], "celux") == "" && len(args[0]) > 1; strings.HasSuffix(args[0], "o") && len(args) > 1 {
 			args = args[1:]
 		}
 	}
 	if given = given && len(args) > 0; given {
 		input = args[0]
 	}
-	if !given || !clear {
+	if !given || !understood {
 		r.add(Unknown, strings.Join(all, " "))
 	}
 	r.script(input, language)

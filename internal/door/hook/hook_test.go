@@ -213,7 +213,7 @@ func TestEveryFailureRefuses(t *testing.T) {
 				}
 				var out strings.Builder
 				err := d.Answer(t.Context(), event(host, name, t.TempDir(), "x", `{}`, ""), &out)
-				if got := fmt.Sprint(&out, err); !strings.Contains(got, want) || err == nil && !(strings.Contains(got, says) && json.Valid([]byte(out.String()))) {
+				if got := fmt.Sprint(&out, err); !strings.Contains(got, want) || err == nil && (!strings.Contains(got, says) || !json.Valid([]byte(out.String()))) {
 					t.Errorf("%s, %s, %s: %s", want, host.ID, name, got)
 				}
 			}

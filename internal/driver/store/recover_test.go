@@ -41,7 +41,8 @@ func (w *world) tables() (names []string) {
 	if w.url != "" {
 		query = `SELECT tablename::text FROM pg_tables WHERE schemaname = current_schema()`
 	}
-	rows := must(w.sql().QueryContext(w.Context(), query))
+	rows, err := w.sql().QueryContext(w.Context(), query)
+	w.ok(err)
 	defer func() { w.ok(rows.Close()) }()
 	for rows.Next() {
 		var name string
