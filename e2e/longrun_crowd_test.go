@@ -162,16 +162,19 @@ func (c *crowd) choose(b *branch, ref string) func(ctx context.Context, node int
 	if child := b.child.Load(); c.random.IntN(3) == 0 && child != nil {
 		g = *child
 	}
-	tool := []string{"bank/pay", "bank/traceable", "bank/traceable", "vault/fenced", "vault/fenced", "bank/repeatable"}[c.random.IntN(6)]
-	queued := tool == "bank/repeatable" || c.random.IntN(20) == 0
+	tool := []string{"bank/pay", "bank/traceable", "bank/traceable", "vault/fenced"}[c.random.IntN(4)]
+	queued := c.random.IntN(16) == 0 // few, since every node takes up each
+	if queued && c.random.IntN(2) == 0 {
+		tool = "bank/repeatable"
+	}
 	var mishap string
 	var delay time.Duration
 	switch luck := c.random.IntN(1000); {
-	case luck < 30 && tool != "bank/pay", luck < 3: // nothing can settle a plain payment
+	case luck < 500 && tool == "bank/repeatable", luck < 10 && tool != "bank/pay", luck < 3: // nothing can settle a plain payment
 		mishap = dropAnswer
-	case luck >= 998: // past the time limit, and past a fence's deadline
+	case luck >= 999: // past the time limit, and past a fence's deadline
 		delay = 9 * time.Second
-	case luck >= 990:
+	case luck >= 995:
 		delay = time.Duration(c.random.IntN(3000)) * time.Millisecond
 	}
 	args := fmt.Sprintf(`{"ref":%q,"amount":%d,"fault":%q,"delay":%d}`, ref, 1+c.random.IntN(9), mishap, delay)
@@ -212,7 +215,10 @@ func (c *crowd) choose(b *branch, ref string) func(ctx context.Context, node int
 // revoke cuts a branch, in most cases by a stop or with one to follow, while its agents go on.
 func (c *crowd) revoke(ctx context.Context, b *branch) {
 	first, bare := c.random.Int(), c.random.IntN(2) == 0
-	wait := []time.Duration{0, 300 * time.Millisecond, time.Second, time.Second, 3 * time.Second, 10 * time.Second}[c.random.IntN(6)]
+	wait := []time.Duration{0, 300 * time.Millisecond, time.Second}[c.random.IntN(3)]
+	if c.random.IntN(20) == 0 { // long enough for a fence to close; a report costs as much as the ledger grew meanwhile
+		wait = 10 * time.Second
+	}
 	c.working.Go(func() {
 		acknowledged := sync.OnceFunc(func() {
 			c.noteCut(b.ID)
