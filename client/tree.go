@@ -26,6 +26,7 @@ type Node struct {
 // TreeFilter chooses a page of the tree of mandates.
 type TreeFilter struct {
 	Parent string // empty for the roots
+	Search string // in place of Parent: the mandates at any depth whose name, ID or subject has this
 	After  string // the Next of the page before
 	Limit  int    // of the parent's children; zero means 1,000
 }
@@ -33,12 +34,23 @@ type TreeFilter struct {
 // Tree returns a page of a mandate's children, the newest first. Each is
 // followed by the newest few of its own descendants.
 func (o *Operator) Tree(ctx context.Context, f TreeFilter) (Page[Node], error) {
-	return get[Page[Node]](ctx, o.conn, "/tree", paged(url.Values{"parent": {f.Parent}}, f.After, f.Limit))
+	return get[Page[Node]](ctx, o.conn, "/tree", paged(url.Values{"parent": {f.Parent}, "search": {f.Search}}, f.After, f.Limit))
 }
 
 // Workload counts the open actions of a mandate's subtree, or with none, of all.
 func (o *Operator) Workload(ctx context.Context, mandate string) (Workload, error) {
 	return get[Workload](ctx, o.conn, "/workload", url.Values{"mandate": {mandate}})
+}
+
+// ReviewCount is the part of a [Workload] that is under review.
+type ReviewCount struct {
+	Pending  int `json:"pending"`
+	Approved int `json:"approved"`
+}
+
+// CountReviews counts them all. Unlike [Operator.Workload], it does not read the queue.
+func (o *Operator) CountReviews(ctx context.Context) (ReviewCount, error) {
+	return get[ReviewCount](ctx, o.conn, "/workload/reviews", nil)
 }
 
 // paged adds to a list's query where it starts, and how long its pages are.

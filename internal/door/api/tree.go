@@ -14,11 +14,13 @@ import (
 func (s *server) treeRoutes() {
 	forOperators(s, mandate.Auditor, get("/tree", "get-tree", "List a mandate's children, or the roots, with their open work"), s.getTree)
 	forOperators(s, mandate.Auditor, get("/workload", "get-workload", "Count the open actions"), s.getWorkload)
+	forOperators(s, mandate.Auditor, get("/workload/reviews", "count-reviews", "Count the actions under review"), s.countReviews)
 }
 
 func (s *server) getTree(ctx context.Context, _ string, in *struct {
 	Paging
 	Parent mandate.ID `query:"parent" doc:"Without it, the roots."`
+	Search string     `query:"search" maxLength:"200" doc:"In place of a parent: the mandates at any depth whose name, ID or subject has this text, in either case."`
 }) (page client.Page[client.Node], err error) {
 	before := int64(math.MaxInt64)
 	if in.After != "" {
@@ -26,7 +28,16 @@ func (s *server) getTree(ctx context.Context, _ string, in *struct {
 			return page, invalid("after is the next of the page before")
 		}
 	}
-	nodes, next, err := s.Store.Tree(ctx, in.Parent, before, in.Limit)
+	var nodes []store.Node
+	var next int64
+	switch {
+	case in.Search == "":
+		nodes, next, err = s.Store.Tree(ctx, in.Parent, before, in.Limit)
+	case in.Parent == "":
+		nodes, next, err = s.Store.SearchMandates(ctx, in.Search, before, in.Limit)
+	default:
+		err = invalid("give a parent or a search, not both")
+	}
 	if err != nil {
 		return page, err
 	}
@@ -54,6 +65,11 @@ func (s *server) getWorkload(ctx context.Context, _ string, in *struct {
 	}
 	workloads, err := s.Store.Workloads(ctx)
 	return viewWorkload(workloads[in.Mandate]), err
+}
+
+func (s *server) countReviews(ctx context.Context, _ string, _ *struct{}) (client.ReviewCount, error) {
+	w, err := s.Store.CountReviews(ctx)
+	return client.ReviewCount{Pending: w[action.Pending], Approved: w[action.Approved]}, err
 }
 
 func viewWorkload(w store.Workload) client.Workload {

@@ -18,16 +18,18 @@ type OpenFilter struct {
 // OpenPage returns a page of open actions, and the After of the next if there
 // may be one. A page can be short without being the last.
 func (s *Store) OpenPage(ctx context.Context, f OpenFilter) (open []Action, next action.ID, err error) {
-	const chosen = isOpen + `AND ($1 = '' OR mandate IN (SELECT id FROM subtree)) AND (NOT $3 OR state IN ('pending', 'approved')) `
+	const chosen = isOpen + `AND ($1 = '' OR mandate IN (SELECT id FROM subtree)) `
 	// The first page, which is usually the only one, sorts the open actions:
 	// id || '' keeps the planner from walking every action there ever was. Later
 	// pages do walk on, since sorting them all for each would be quadratic.
-	query := subtree + selectRows + `WHERE id > $2 AND id IN (SELECT id FROM actions WHERE` + chosen + `AND expires >= 0 ORDER BY id || '' LIMIT $4)`
-	if f.After != "" {
-		query = subtree + selectRows + `WHERE id > $2 AND` + chosen + `ORDER BY id LIMIT $4`
+	query := subtree + selectRows + `WHERE id > $2 AND id IN (SELECT id FROM actions WHERE` + chosen + `AND expires >= 0 ORDER BY id || '' LIMIT $3)`
+	if f.Reviews { // which budgets keep few
+		query = subtree + selectRows + `WHERE id IN (SELECT id FROM actions WHERE` + underReview + `AND` + chosen + `AND id || '' > $2 ORDER BY id || '' LIMIT $3)`
+	} else if f.After != "" {
+		query = subtree + selectRows + `WHERE id > $2 AND` + chosen + `ORDER BY id LIMIT $3`
 	}
 	err = s.read(ctx, func(q *session) error {
-		rows := q.rows(query, string(f.Subtree), string(f.After), f.Reviews, f.Limit)
+		rows := q.rows(query, string(f.Subtree), string(f.After), f.Limit)
 		if !f.Reviews {
 			rows = q.withOutside(rows, f)
 		}
@@ -42,6 +44,22 @@ func (s *Store) OpenPage(ctx context.Context, f OpenFilter) (open []Action, next
 		return nil
 	})
 	return open, next, err
+}
+
+// underReview is spelt as in the index actions_under_review.
+const underReview = ` state IN ('pending', 'approved') `
+
+// CountReviews counts the actions that wait for reviewers, and the unused approvals.
+func (s *Store) CountReviews(ctx context.Context) (w Workload, err error) {
+	err = s.read(ctx, func(q *session) error {
+		w = Workload{}
+		var state action.State
+		var n int
+		q.each(`SELECT state, count(*) FROM actions WHERE`+underReview+`AND (expires = 0 OR expires > $1) GROUP BY state`,
+			args{at(s.now())}, []any{&state, &n}, func() { w[state] = n })
+		return nil
+	})
+	return w, err
 }
 
 // MandatePage returns the IDs of up to limit mandates, in order.

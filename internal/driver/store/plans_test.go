@@ -71,19 +71,48 @@ func TestEverydayWorkScansNoHistory(t *testing.T) {
 	w.ok(s.Sweep(t.Context()))
 
 	bounded := regexp.MustCompile(`^SCAN (outside USING (COVERING )?INDEX outside_(in_doubt|by_mandate)|head|receivers|first_key|subtree|awaited|CONSTANT ROW|mandates USING (COVERING )?INDEX mandates_uncleared)`)
-	for query := range db.queries.Range {
+	db.plans(w, func(query, step string) {
+		if strings.HasPrefix(step, "SCAN") && !bounded.MatchString(step) {
+			t.Errorf("%s, in:\n%s", step, query)
+		}
+	})
+}
+
+// Every page of the console has the count.
+func TestReviewsAreFoundWithoutReadingTheQueue(t *testing.T) {
+	w := newSQLiteWorld(t)
+	db := &overheard{Database: must(sqlite.Open(t.Context(), w.dir))}
+	s := store.Open(db, w.keys, w.now)
+	defer func() { w.ok(s.Close()) }()
+	must(s.CountReviews(t.Context()))
+	_, _, err := s.OpenPage(t.Context(), store.OpenFilter{Reviews: true, After: "act_1", Limit: 1})
+	w.ok(err)
+	indexed := 0
+	db.plans(w, func(query, step string) {
+		if strings.Contains(step, "actions_under_review") {
+			indexed++
+		} else if strings.Contains(step, " actions") && !strings.HasSuffix(step, "(id=?)") {
+			t.Errorf("%s, in:\n%s", step, query)
+		}
+	})
+	if indexed != 2 {
+		t.Errorf("%d of the 2 queries use the index", indexed)
+	}
+}
+
+// plans gives each step that SQLite would take for each query.
+func (o *overheard) plans(w *world, each func(query, step string)) {
+	for query := range o.queries.Range {
 		query := query.(string)
 		var params []any
 		for strings.Contains(query, "?"+strconv.Itoa(len(params)+1)) {
 			params = append(params, nil)
 		}
-		rows := must(db.Pool().QueryContext(t.Context(), "EXPLAIN QUERY PLAN "+query, params...))
+		rows := must(o.Pool().QueryContext(w.Context(), "EXPLAIN QUERY PLAN "+query, params...))
 		for rows.Next() {
 			var step string
 			w.ok(rows.Scan(new(int), new(int), new(int), &step))
-			if strings.HasPrefix(step, "SCAN") && !bounded.MatchString(step) {
-				t.Errorf("%s, in:\n%s", step, query)
-			}
+			each(query, step)
 		}
 		w.ok(rows.Err())
 	}

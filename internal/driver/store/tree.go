@@ -2,6 +2,9 @@ package store
 
 import (
 	"context"
+	"strings"
+
+	"github.com/go-json-experiment/json"
 
 	"github.com/proviso-gate/proviso/internal/core/action"
 	"github.com/proviso-gate/proviso/internal/core/mandate"
@@ -83,6 +86,39 @@ func (s *Store) Tree(ctx context.Context, parent mandate.ID, before int64, limit
 		}
 		if more {
 			next = top[len(top)-1].Entry
+		}
+		return nil
+	})
+	return page, next, err
+}
+
+// SearchMandates is [Store.Tree] for those at any depth whose name, ID or subject
+// has some text, in either case. It reads every mandate.
+func (s *Store) SearchMandates(ctx context.Context, text string, before int64, limit int) (page []Node, next int64, err error) {
+	text = strings.ToLower(text)
+	err = s.scan(ctx, func(q *session) error {
+		page, next = nil, 0
+		var n Node
+		var encoded []byte
+		q.each(`SELECT id, entry, mandate FROM mandates WHERE entry < $1 ORDER BY entry DESC`, args{before}, []any{&n.ID, &n.Entry, &encoded}, func() {
+			if next != 0 {
+				return
+			}
+			var m struct {
+				Name    string          `json:"name"`
+				Subject mandate.Subject `json:"subject"`
+			}
+			q.fail(json.Unmarshal(encoded, &m))
+			switch {
+			case !strings.Contains(strings.ToLower(m.Name+"\n"+string(n.ID)+"\n"+m.Subject.ID), text):
+			case len(page) == limit:
+				next = page[limit-1].Entry
+			default:
+				page = append(page, n)
+			}
+		})
+		for i := range page {
+			_, page[i].More = q.children(page[i].ID, 1<<62, 0)
 		}
 		return nil
 	})

@@ -32,7 +32,19 @@ func TestAWorkloadIsThatOfTheWholeSubtree(t *testing.T) {
 			t.Errorf("%q has %v, want %v", id, all[id], want)
 		}
 	}
+	if got := must(s.CountReviews(t.Context())); !maps.Equal(got, store.Workload{action.Pending: 2}) {
+		t.Errorf("under review: %v", got)
+	}
+	first, next, err := s.OpenPage(t.Context(), store.OpenFilter{Reviews: true, Limit: 1})
+	w.ok(err)
+	rest, _, err := s.OpenPage(t.Context(), store.OpenFilter{Reviews: true, After: next, Limit: 5})
+	if w.ok(err); len(first) != 1 || len(rest) != 1 || first[0].ID >= rest[0].ID {
+		t.Errorf("the pages of reviews are %+v and %+v", first, rest)
+	}
 	w.later(1000 * time.Hour) // with no sweep
+	if got := must(s.CountReviews(t.Context())); len(got) != 0 {
+		t.Errorf("under review, once their time has run out: %v", got)
+	}
 	if got := must(s.Workloads(t.Context()))[""]; !maps.Equal(got, store.Workload{action.Unresolved: 1}) {
 		t.Errorf("once the time of the rest has run out: %v", got)
 	}
@@ -64,6 +76,9 @@ func TestEveryMandateIsReachedThroughTheTree(t *testing.T) {
 		}
 	}
 	walk("")
+	if found, _, err := s.SearchMandates(t.Context(), "Agent", math.MaxInt64, 100); err != nil || len(found) != len(granted) {
+		t.Errorf("a search found %d of %d (%v)", len(found), len(granted), err)
+	}
 	if !slices.Equal(slices.Sorted(maps.Keys(seen)), slices.Sorted(slices.Values(granted))) {
 		t.Errorf("reached %d of %d", len(seen), len(granted))
 	}

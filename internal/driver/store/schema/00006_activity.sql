@@ -29,3 +29,6 @@ CREATE TABLE activity_trails (
     action TEXT PRIMARY KEY,
     trail  TEXT NOT NULL
 ) WITHOUT ROWID;
+
+-- So that the inbox and its count never read the queue.
+CREATE INDEX actions_under_review ON actions (state, expires) WHERE state IN ('pending', 'approved');
