@@ -102,7 +102,7 @@ func describeRequest(p *page, r client.Review) {
 	}
 	if r.State == client.StatePending {
 		p.line("")
-		p.line("Answer with `proviso review approve %s` or `proviso review reject %[1]s`.", r.ID)
+		p.line("Answer with `proviso review approve %s --request %d` or `proviso review reject %[1]s`.", r.ID, r.Request)
 	}
 }
 
