@@ -52,7 +52,8 @@ var consolePages = [][2]string{
 
 // BenchmarkConsole loads each page from two gateways in turn, whose ledgers differ
 // only in size. The times are medians, and many/few is their ratio. The first
-// load is given too, since a stop's report is kept for a while once it is made.
+// load is given too, and the time until the page is whole, since a stop's report
+// is made meanwhile and then kept for a while.
 //
 // Index is what the index of activity costs: the time to fold the large ledger,
 // beside the time that its commits and settlements took in the store alone.
@@ -66,11 +67,14 @@ func BenchmarkConsole(b *testing.B) {
 	for _, page := range consolePages {
 		b.Run(page[0], func(b *testing.B) {
 			var small, large []time.Duration
+			first, whole := many.settle(b, page[1])
+			few.settle(b, page[1])
 			for b.Loop() {
 				small, large = append(small, few.load(b, page[1])), append(large, many.load(b, page[1]))
 			}
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(large[0].Seconds()*1000, "many-first-ms")
+			b.ReportMetric(first.Seconds()*1000, "many-first-ms")
+			b.ReportMetric(whole.Seconds()*1000, "many-whole-ms")
 			b.ReportMetric(quantile(small, 0.5), "few-ms")
 			b.ReportMetric(quantile(large, 0.5), "many-ms")
 			b.ReportMetric(quantile(large, 0.5)/quantile(small, 0.5), "many/few")
@@ -79,8 +83,23 @@ func BenchmarkConsole(b *testing.B) {
 	}
 }
 
-// load times a page over HTTP, to its last byte.
+// settle times a page's first load, and all the loads until it awaits no report.
+func (f *filled) settle(b *testing.B, path string) (first, whole time.Duration) {
+	for {
+		took, page := f.fetch(b, path)
+		if first, whole = cmp.Or(first, took), whole+took; !strings.Contains(page, `id="making"`) {
+			return first, whole
+		}
+	}
+}
+
 func (f *filled) load(b *testing.B, path string) time.Duration {
+	took, _ := f.fetch(b, path)
+	return took
+}
+
+// fetch times a page over HTTP, to its last byte.
+func (f *filled) fetch(b *testing.B, path string) (time.Duration, string) {
 	request := orPanic(http.NewRequestWithContext(b.Context(), http.MethodGet, f.admin.URL+"/console"+strings.NewReplacer(f.names...).Replace(path), nil))
 	request.AddCookie(&http.Cookie{Name: "proviso_session_" + orPanic(url.Parse(f.admin.URL)).Port(), Value: f.admin.Token})
 	began := time.Now()
@@ -91,5 +110,5 @@ func (f *filled) load(b *testing.B, path string) time.Duration {
 	if succeed(b, cmp.Or(err, response.Body.Close())); response.StatusCode != http.StatusOK {
 		b.Fatalf("%s gives %s: %s", request.URL, response.Status, page)
 	}
-	return took
+	return took, string(page)
 }

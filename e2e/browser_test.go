@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -107,7 +108,9 @@ func (b *tab) load(steps ...chromedp.Action[chromedp.Void]) int {
 	if err != nil {
 		b.t.Fatalf("%v, on a page that says:\n%s", err, b.text())
 	}
-	return int(response.Status)
+	// A plain address leads on to the session's nook, if there is one.
+	b.until(`document.readyState == "complete" && !document.querySelector("[data-resume]")`)
+	return cmp.Or(evaluate[int](b, `performance.getEntriesByType("navigation")[0].responseStatus`), int(response.Status))
 }
 
 // open goes to a path below /console, and returns the status.

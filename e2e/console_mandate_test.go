@@ -23,11 +23,11 @@ func TestGrantingFreezingAndTransferringInTheConsole(t *testing.T) {
 	b.fill("[name=tools]", "bank/note, bank/pay")
 	b.unfold("A budget")
 	b.fill("[name=per0]", "1h")
-	same(t, "a budget without a limit", b.press("Grant, and show"), http.StatusUnprocessableEntity)
+	same(t, "a budget without a limit", b.press("Grant it"), http.StatusUnprocessableEntity)
 	b.shows("Budget 1: give its limit")
 	b.inspect("grant")
 	b.fill("[name=limit0]", "2") // the rest is as it was typed
-	b.press("Grant, and show")
+	b.press("Grant it")
 	b.inspect("granted")
 	token := evaluate[string](b, `token.textContent`)
 	p := s.holding(client.Mandate{Token: token})

@@ -67,6 +67,11 @@ func TestTheDemoOpensOnWorkThatWaits(t *testing.T) {
 	b.shows("3 calls wait")
 	b.inspect("reviews")
 	b.open("/mandates")
+	b.fill("[name=search]", "REFUND")
+	b.press("Search")
+	b.shows("refunds")
+	b.lacks("invoices")
+	b.open("/mandates")
 	b.shows("4,380 of 20,000", "3 to review")
 	b.inspect("mandates")
 	b.press("accounts-payable")
@@ -112,7 +117,7 @@ func TestEachRolesLimitsInTheConsole(t *testing.T) {
 		}
 		for _, page := range []string{"/mandates", mandate, "/freezes", incident} {
 			same(t, role+" at "+page, b.open(page), http.StatusOK)
-			same(t, "its controls", evaluate[int](b, `1 + document.querySelectorAll("main :is(form, [href$=stop], [href*=new], [href$=transfer])").length`), 1)
+			same(t, "its controls", evaluate[int](b, `1 + document.querySelectorAll("main :is([method=post], [href$=stop], [href*=new], [href$=transfer])").length`), 1)
 		}
 		same(t, "the page of a stop", b.open(mandate+"/stop"), http.StatusForbidden)
 
@@ -153,7 +158,7 @@ func TestHostileTextIsOnlyText(t *testing.T) {
 	b.open("/reviews/" + id)
 	b.unfold("The exact JSON")
 	b.unfold("The verdict in full")
-	harmless(markup+` \u202eevil\u2066\u200b\u001b[2J`, "12345678901234567890123", "1.50", "spelt evil", `"\u0065vil"`)
+	harmless(markup+` \u202eevil\u2066\u200b\u001b[2J`, "12345678901234567890123", "1.50", "spelt evil", "Long arguments", `"\u0065vil"`)
 	b.inspect("review-hostile")
 
 	must(s.admin.Reject(s.ctx, id, client.Remark{Note: hostile}))

@@ -3,7 +3,9 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"html"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -93,4 +95,42 @@ func TestAProviderThatIsDownKeepsNobodyElseOut(t *testing.T) {
 	s.no("the identity provider "+provider.Issuer()+" cannot be used", "doctor")
 	_, link, _ := strings.Cut(must(s.admin.MakeLink(s.ctx, "")).URL, "#")
 	same(t, "who is signed in", must(client.SignIn(s.ctx, s.gateway.config(link))).Name, "ada")
+}
+
+// An agent with a shell can serve a page beside the console, and ask a reviewer to look.
+func TestAnotherPortGetsNoSession(t *testing.T) {
+	s := serveAPI(t)
+	p := s.proposer()
+	id := p.queue(bankCall("add_payee", payee))
+	p.reaches(id, "pending review_pending")
+	neighbour := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, in *http.Request) {
+		w.Header().Set("Content-Type", "text/html")
+		_, _ = fmt.Fprintf(w, `<p>got [%s%s]</p><a href="%s/console/reviews/%s">Open the review</a>`,
+			html.EscapeString(in.Header.Get("Cookie")), html.EscapeString(in.Referer()), s.url, id)
+	}))
+	defer neighbour.Close()
+
+	b := newTab(t, s.url)
+	for range 2 {
+		b.load(chromedp.Navigate(must(s.admin.MakeLink(s.ctx, "")).URL))
+		b.press("Sign in")
+		b.shows("1 call waits")
+	}
+	same(t, "the sessions of one browser", len(gathered(s.admin.Sessions(s.ctx))), 1)
+	same(t, "the address that might be pasted", evaluate[string](b, `location.pathname`), "/console/reviews")
+	for _, path := range []string{"/", "/console/", "/console/reviews", "/console/~" + strings.Repeat("A", 26) + "/"} {
+		b.load(chromedp.Navigate(neighbour.URL + path))
+		b.shows("got []")
+	}
+
+	// A notification's link has no nook, and someone else's has theirs.
+	b.press("Open the review")
+	b.shows("Approve")
+	b.open("/~" + strings.Repeat("A", 26) + "/reviews/" + id)
+	b.press("Approve")
+	b.shows("You approved")
+	p.ends(id, "applied")
+	b.open("/reviews/" + id)
+	b.load(chromedp.Reload())
+	b.shows("Approved by you")
 }

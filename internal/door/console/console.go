@@ -55,7 +55,7 @@ func NewHandler(config Config) http.Handler {
 	c.executorRoutes()
 
 	c.mux.HandleFunc("GET "+root+"/assets/{name}", serveAsset)
-	c.mux.Handle("GET "+root+"/{$}", http.RedirectHandler(root+"/reviews", http.StatusSeeOther))
+	c.public(http.MethodGet, "/{$}", func(v *visit) error { return v.redirect("/reviews") })
 	c.page("/", func(*visit) error { return problem(http.StatusNotFound, "The console has no such page.") })
 	return c
 }
@@ -65,6 +65,7 @@ const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; 
 	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 
 func (c *console) ServeHTTP(w http.ResponseWriter, in *http.Request) {
+	in = leaveNook(in)
 	h := w.Header()
 	h.Set("Content-Security-Policy", contentPolicy)
 	h.Set("X-Frame-Options", "DENY")

@@ -21,6 +21,7 @@ func (c *console) grantRoutes() {
 // grantForm is a mandate's terms as they were typed.
 type grantForm struct {
 	Name, Parent, Tools, Expires, Labels, Levels string
+	Subject                                      client.Subject
 	Budgets                                      [3]budgetForm
 }
 
@@ -48,6 +49,7 @@ func grant(v *visit) error {
 	form := grantForm{
 		Name: v.field("name"), Parent: v.field("parent"), Tools: v.field("tools"),
 		Expires: v.field("expires"), Labels: v.field("labels"), Levels: v.field("levels"),
+		Subject: client.Subject{Issuer: v.field("issuer"), ID: v.field("subject")},
 	}
 	for i := range form.Budgets {
 		field := func(name string) string { return v.field(name + strconv.Itoa(i)) }
@@ -63,6 +65,9 @@ func grant(v *visit) error {
 	} else if err != nil {
 		return err
 	}
+	if m.Token == "" {
+		return v.finish(mandatePath(m.ID), nil, "Granted. It has no token: its subject's own tokens hold it.")
+	}
 	return v.render("granted", struct {
 		client.Mandate
 		URL string
@@ -74,7 +79,10 @@ func globs(text string) []string {
 }
 
 func (f grantForm) terms(now time.Time) (client.Terms, error) {
-	terms := client.Terms{Name: f.Name, Parent: f.Parent, Tools: globs(f.Tools), Labels: map[string]string{}}
+	terms := client.Terms{Name: f.Name, Parent: f.Parent, Tools: globs(f.Tools), Labels: map[string]string{}, Subject: f.Subject}
+	if f.Subject.Issuer != "" && f.Subject.ID == "" {
+		return terms, errors.New("give the subject too, or leave its issuer out")
+	}
 	if at, err := time.Parse(time.RFC3339, f.Expires); err == nil {
 		terms.Expires = at
 	} else if span, err := yamlfile.ParseDuration(f.Expires); err == nil {

@@ -3,6 +3,7 @@ package console_test
 import (
 	"fmt"
 	"go/build"
+	"html"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
@@ -34,7 +35,7 @@ func newDesk(t *testing.T) *desk {
 	}
 	t.Cleanup(func() { _ = state.Close() })
 	log := slog.New(slog.NewTextHandler(t.Output(), nil))
-	d := &desk{T: t, api: api.NewHandler(api.Config{Store: state.Store, Log: log})}
+	d := &desk{T: t, api: api.NewHandler(api.Config{Store: state.Store, Log: log, Issuers: []string{"https://a.example"}})}
 	for name, token := range map[string]*string{"ada": &d.ada, "bo": &d.bo} {
 		_, made, err := state.AddOperator(name, mandate.Admin, "test")
 		d.ok(err)
@@ -159,11 +160,13 @@ func TestAGrantIsAsItWasTyped(t *testing.T) {
 	d := newDesk(t)
 	form := d.csrf(d.ada) + "&name=+a+&tools=" + url.QueryEscape(" bank/pay ,docs/* ")
 	for fields, want := range map[string]string{
-		"expires=soon":            "Give the expiry",
-		"levels=some":             "whole number",
-		"labels=team":             "KEY=VALUE",
-		"labels=a%3D1%0D%0Aa%3D2": "each key once",
-		"counts1=tokens":          "Budget 2: give its limit",
+		"expires=soon":                            "Give the expiry",
+		"issuer=https://a.example":                "Give the subject too",
+		"subject=robot&issuer=https://b.example":  "is not among",
+		"levels=some":                             "whole number",
+		"labels=team":                             "KEY=VALUE",
+		"labels=a%3D1%0D%0Aa%3D2":                 "each key once",
+		"counts1=tokens":                          "Budget 2: give its limit",
 		"limit0=5&counts0=calls&argument0=amount": "both choose",
 		"limit0=5&counts0=sum":                    "both choose",
 		"limit0=5&per0=0s":                        "whole seconds",
@@ -185,19 +188,38 @@ func TestAGrantIsAsItWasTyped(t *testing.T) {
 	}
 }
 
+func TestAGrantToASubjectShowsNoToken(t *testing.T) {
+	d := newDesk(t)
+	to := d.visit(d.ada, "/console/mandates/new", d.csrf(d.ada)+"&name=a&tools=*&subject=robot-7").Header().Get("Location")
+	id := strings.TrimPrefix(to, "/console/mandates/")
+	if m, err := d.admin.Mandate(t.Context(), id); err != nil || m.Subject != (client.Subject{Issuer: "https://a.example", ID: "robot-7"}) {
+		t.Fatalf("granted %+v (%v)", m, err)
+	}
+	for search, want := range map[string]string{"Robot": id, id: id, "nobody": "No mandate matches"} {
+		if page := d.visit(d.ada, "/console/mandates?search="+search, "").Body.String(); !strings.Contains(page, want) || want == id && !strings.Contains(page, `<tr id="`+id) {
+			t.Errorf("a search for %s lacks %s", search, want)
+		}
+	}
+	if out := d.visit(d.ada, to+"/transfer", d.csrf(d.ada)+"&candidate=man_1&successor=man_2"); !strings.Contains(out.Body.String(), "not both") {
+		t.Errorf("a transfer to two successors got status %d", out.Code)
+	}
+}
+
 func TestPagingReachesEveryMandate(t *testing.T) {
 	d := newDesk(t)
 	for range 30 {
 		_, err := d.admin.Grant(t.Context(), client.Terms{Name: "agent", Tools: []string{"*"}})
 		d.ok(err)
 	}
-	var rows []int
-	for next := []string{"", "/console/mandates"}; next != nil; {
-		page := d.visit(d.ada, next[1], "").Body.String()
-		rows, next = append(rows, strings.Count(page, `<tr id="man_`)), regexp.MustCompile(`rel="next" href="(.+?)"`).FindStringSubmatch(page)
-	}
-	if !slices.Equal(rows, []int{25, 5}) {
-		t.Errorf("the pages have %v rows", rows)
+	for _, first := range []string{"/console/mandates", "/console/mandates?search=GENT"} {
+		var rows []int
+		for next := []string{"", first}; next != nil; {
+			page := d.visit(d.ada, html.UnescapeString(next[1]), "").Body.String()
+			rows, next = append(rows, strings.Count(page, `<tr id="man_`)), regexp.MustCompile(`rel="next" href="(.+?)"`).FindStringSubmatch(page)
+		}
+		if !slices.Equal(rows, []int{25, 5}) {
+			t.Errorf("the pages of %s have %v rows", first, rows)
+		}
 	}
 }
 

@@ -49,16 +49,47 @@ func stop(v *visit) error {
 		}
 	}
 	// A phone that loses its signal must not leave a stop half done.
-	if _, err := v.op.Stop(context.WithoutCancel(v.ctx), v.id(), how); err != nil {
-		return err
+	stopped := make(chan error, 1)
+	go func() {
+		made, err := v.op.Stop(context.WithoutCancel(v.ctx), v.id(), how)
+		if err == nil {
+			_, err = v.reports.keep(v.id(), made)
+		}
+		stopped <- err
+	}()
+	for {
+		select {
+		case err := <-stopped:
+			if err != nil {
+				return err
+			}
+			return v.redirect(incidentPath(v.id()))
+		case <-time.After(stopWait + 2*reportWait):
+			if m, err := v.op.Mandate(v.ctx, v.id()); err == nil && m.Cut != nil {
+				return v.leaveStop(stopped)
+			}
+		}
 	}
-	return v.redirect(incidentPath(v.id()))
+}
+
+// leaveStop sends the visitor on once the cut stands. The request lasts until the
+// report is made, so that a shutdown waits for it.
+func (v *visit) leaveStop(stopped <-chan error) error {
+	v.w.Header().Set("Content-Length", "0")
+	v.w.Header().Set("Connection", "close") // or the next request would wait behind this one
+	_ = v.finish(incidentPath(v.id()), nil, "The cut stands. Its report follows here, and takes longer for an old mandate.")
+	_ = http.NewResponseController(v.w).Flush() // the stop goes on in any case
+	if err := <-stopped; err != nil {
+		v.Log.Error("a stop has no report", "mandate", v.id(), "error", err)
+	}
+	return nil
 }
 
 // incident is a stop's latest report, and what has happened since.
 type incident struct {
 	subject
-	Report   *report.Report // nil if the mandate was revoked without one
+	Report   *report.Report // nil if the mandate was revoked without one, or it is being made
+	Making   bool
 	Items    []incidentItem
 	Next     string
 	Outdated bool
@@ -74,15 +105,21 @@ func showIncident(v *visit) (err error) {
 	if page.subject, err = v.subject(); err != nil {
 		return err
 	}
-	switch {
-	case page.Cut == nil:
+	if page.Cut == nil {
 		return v.redirect(mandatePath(page.ID))
-	case page.Mandate.Report == 0:
-		page.Actions, page.Next, err = v.openActions(page.ID, v.query("after"))
-	default:
-		if page.Report, err = v.report(page.ID, page.Mandate.Report); err == nil {
-			err = v.followItems(&page)
+	}
+	if page.Mandate.Report != 0 {
+		if page.Report, err = v.report(page.ID, page.Mandate.Report); err != nil {
+			return err
 		}
+		if page.Making = page.Report == nil; page.Making {
+			v.size = -1 // no entry will say that it is ready, so the script must not wait for one
+		}
+	}
+	if page.Report == nil {
+		page.Actions, page.Next, err = v.openActions(page.ID, v.query("after"))
+	} else {
+		err = v.followItems(&page)
 	}
 	if err != nil {
 		return err
@@ -124,10 +161,7 @@ func downloadEvidence(v *visit) error {
 		return err
 	}
 	defer archive.Close()
-	v.w.Header().Set("Content-Type", "application/zip")
-	v.w.Header().Set("Content-Disposition", fmt.Sprintf(`attachment; filename="stop-%s-%d.zip"`, m.ID, entry))
-	if _, err := io.Copy(v.w, archive); err != nil {
-		panic(http.ErrAbortHandler) // so that the browser keeps no part as if it were whole
-	}
-	return nil
+	v.attach(fmt.Sprintf("stop-%s-%d.zip", m.ID, entry), "application/zip")
+	_, err = io.Copy(v.w, archive)
+	return v.endDownload(err)
 }

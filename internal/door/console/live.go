@@ -23,17 +23,23 @@ func (v *visit) awaitNews() error {
 	if v.in.Header.Get(liveHeader) != strconv.FormatInt(v.size, 10) {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(v.ctx, liveWait)
+	ctx, cancel := v.untilClosing(v.ctx)
 	defer cancel()
-	go func() {
-		select {
-		case <-v.Closing:
-			cancel()
-		case <-ctx.Done():
-		}
-	}()
+	defer time.AfterFunc(liveWait, cancel).Stop()
 	for range v.op.Entries(ctx, client.EntryFilter{From: v.size, Follow: true}) {
 		break // an entry, or an error that admit will meet again
 	}
 	return v.admit()
+}
+
+func (c *console) untilClosing(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	go func() {
+		select {
+		case <-c.Closing:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, cancel
 }

@@ -65,17 +65,23 @@ type treeRow struct {
 	Level int // below the page's first
 }
 
-func (v *visit) tree(parent string) (t tree, _ error) {
-	page, err := v.op.Tree(v.ctx, client.TreeFilter{Parent: parent, After: v.query("after"), Limit: pageSize})
+func (v *visit) tree(filter client.TreeFilter) (t tree, _ error) {
+	filter.After, filter.Limit = v.query("after"), pageSize
+	page, err := v.op.Tree(v.ctx, filter)
 	for _, n := range page.Items {
-		t.Rows = append(t.Rows, treeRow{n, n.Depth - page.Items[0].Depth})
+		row := treeRow{Node: n}
+		if filter.Search == "" {
+			row.Level = n.Depth - page.Items[0].Depth
+		}
+		t.Rows = append(t.Rows, row)
 	}
 	t.Next = page.Next
 	return t, err
 }
 
 func showMandates(v *visit) error {
-	t, err := v.tree("")
+	v.still = v.query("search") != ""
+	t, err := v.tree(client.TreeFilter{Search: v.query("search")})
 	if err != nil {
 		return err
 	}
@@ -100,7 +106,7 @@ func showMandate(v *visit) (err error) {
 	if page.subject, err = v.subject(); err != nil {
 		return err
 	}
-	if page.Tree, err = v.tree(page.ID); err != nil {
+	if page.Tree, err = v.tree(client.TreeFilter{Parent: page.ID}); err != nil {
 		return err
 	}
 	if page.Actions, page.NextOpen, err = v.openActions(page.ID, v.query("open")); err != nil {
@@ -148,6 +154,9 @@ func transfer(v *visit) error {
 	successor := cmp.Or(v.field("successor"), v.field("candidate"))
 	if successor == "" {
 		return showTransfer(v, "Choose the mandate that is to take the work over.")
+	}
+	if chosen := v.field("candidate"); chosen != "" && chosen != successor {
+		return showTransfer(v, "Choose a successor or give an ID, not both.")
 	}
 	offer, err := v.op.Transfer(v.ctx, client.Transfer{Source: v.id(), Successor: successor, Note: v.field("note")})
 	if why, refused := refusal(err); refused {

@@ -11,6 +11,8 @@ import (
 type member struct {
 	Name  string
 	Value template.HTML
+	Bytes int // of the name and the value, as it was spelt
+	Lines int
 }
 
 // members lists an object in its own order. A string is shown as what it means,
@@ -39,7 +41,31 @@ func members(object json.RawMessage) (all []member) {
 		default:
 			m.Value = jsonLineHTML(value)
 		}
+		m.Bytes, m.Lines = len(m.Name)+len(value), 1+strings.Count(string(m.Value), "\n")
 		all = append(all, m)
 	}
 	return all
+}
+
+// Long reports whether it could push its neighbours off a phone's screen.
+func (m member) Long() bool { return m.Bytes > 300 || m.Lines > 8 }
+
+// arguments are a call's, for its reviewer. An agent chooses their order and size,
+// so the long ones come last, where they cannot bury an amount. Nothing is cut.
+type arguments struct {
+	Members []member
+	Long    bool // there is more than a glance takes in
+}
+
+func argumentsOf(object json.RawMessage) arguments {
+	var short, long []member
+	size, lines := 0, 0
+	for _, m := range members(object) {
+		if size, lines = size+m.Bytes, lines+m.Lines; m.Long() {
+			long = append(long, m)
+		} else {
+			short = append(short, m)
+		}
+	}
+	return arguments{append(short, long...), long != nil || lines > 12 || size > 600}
 }

@@ -52,6 +52,7 @@ type frame struct {
 	Now     time.Time
 	Observe bool
 	Waiting int    // how many reviews do
+	Unused  int    // how many approvals are
 	Again   string // where the script may ask for this page again, if it may
 	Seen    int64  // the ledger's size
 	url     *url.URL
@@ -126,8 +127,8 @@ func (v *visit) renderStatus(status int, name string, data any) error {
 		if v.in.Method == http.MethodGet && status == http.StatusOK && !v.still {
 			f.Again, f.Seen = cmp.Or(v.again, v.in.URL.RequestURI()), v.size
 		}
-		open, _ := v.op.Workload(v.ctx, "") // the page is worth more than this count, above all if it has a new token
-		f.Waiting = open.Pending
+		open, _ := v.op.CountReviews(v.ctx) // the page is worth more than this count, above all if it has a new token
+		f.Waiting, f.Unused = open.Pending, open.Approved
 	}
 	var page bytes.Buffer
 	if err := t.Execute(&page, f); err != nil {
@@ -136,6 +137,6 @@ func (v *visit) renderStatus(status int, name string, data any) error {
 	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	v.w.WriteHeader(status)
 	// Over the whole page, so that nothing hidden gets through a template that forgets "text".
-	_, _ = io.WriteString(v.w, visible.Lines(page.String()))
+	_, _ = io.WriteString(v.w, v.inNook(visible.Lines(page.String())))
 	return nil
 }

@@ -19,19 +19,13 @@ func (c *console) reviewRoutes() {
 
 func showInbox(v *visit) (err error) {
 	var page struct {
-		Reviews  []client.Review
-		Next     string
-		Approved int
+		Reviews []client.Review
+		Next    string
 	}
 	filter := client.ReviewFilter{Approved: v.query("approved") != "", After: v.query("after"), Limit: pageSize + 1}
 	if page.Reviews, page.Next, err = firstPage(v.op.Reviews(v.ctx, filter), func(r client.Review) string { return r.ID }); err != nil {
 		return err
 	}
-	open, err := v.op.Workload(v.ctx, "")
-	if err != nil {
-		return err
-	}
-	page.Approved = open.Approved
 	return v.render("reviews", page)
 }
 
@@ -56,10 +50,11 @@ func showReview(v *visit) error {
 	asker := lineage[len(lineage)-1]
 	page := struct {
 		client.Review
-		Above    []client.Mandate
-		Standing standing
-		Charts   []chart
-	}{Review: r, Above: lineage[:len(lineage)-1], Standing: standingOf(r, shown, asker, v.who.Name)}
+		Above     []client.Mandate
+		Standing  standing
+		Charts    []chart
+		Arguments arguments
+	}{Review: r, Above: lineage[:len(lineage)-1], Standing: standingOf(r, shown, asker, v.who.Name), Arguments: argumentsOf(r.Args)}
 	for _, gauge := range r.Picture {
 		page.Charts = append(page.Charts, draw(gauge))
 	}

@@ -21,6 +21,8 @@ type visit struct {
 	w   http.ResponseWriter
 	in  *http.Request
 	ctx context.Context
+	// nook is empty, or what stands between /console and the route's path.
+	nook string
 	// again is the address at which the script asks for the page again, if not its own.
 	again string
 
@@ -30,11 +32,12 @@ type visit struct {
 	who   client.Credential
 	size  int64 // the ledger's, from before the page read anything
 
-	still bool // the page is costly and will not change, so the script need not ask for it again
+	still bool // the page is costly, so the script does not ask for it again
 }
 
 func (c *console) newVisit(w http.ResponseWriter, in *http.Request) *visit {
-	return &visit{console: c, w: w, in: in, ctx: in.Context()}
+	nook, _ := in.Context().Value(nookKey{}).(string)
+	return &visit{console: c, w: w, in: in, ctx: in.Context(), nook: nook}
 }
 
 // maxForm is far above a note or a grant, and leaves room for a call to try.
@@ -59,6 +62,9 @@ func (c *console) page(path string, handle handler) {
 	c.public(http.MethodGet, path, func(v *visit) error {
 		if err := v.admit(); err != nil {
 			return err
+		}
+		if v.readCookie(nextCookie) != "" && !v.live() {
+			v.clearCookie(nextCookie) // left on the way from a plain link to the nook
 		}
 		if err := v.awaitNews(); err != nil {
 			return err
@@ -110,6 +116,6 @@ func (v *visit) id() string { return v.in.PathValue("id") }
 
 // redirect goes to a path of the console.
 func (v *visit) redirect(path string) error {
-	http.Redirect(v.w, v.in, root+path, http.StatusSeeOther)
+	http.Redirect(v.w, v.in, root+v.nook+path, http.StatusSeeOther)
 	return nil
 }

@@ -6,7 +6,6 @@ import (
 	"encoding/base64"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 
 	"github.com/proviso-gate/proviso/client"
@@ -22,8 +21,11 @@ func (v *visit) cookie(kind string) *http.Cookie {
 	if port := (&url.URL{Host: v.in.Host}).Port(); port != "" {
 		c.Name += "_" + port
 	}
-	if v.in.TLS != nil || strings.HasPrefix(v.URL, "https:") {
-		c.Name, c.Path, c.Secure = "__Host-"+c.Name, "/", true // which no neighbouring host can set
+	switch c.Secure = v.secure(); {
+	case v.certified():
+		c.Name, c.Path = "__Host-"+c.Name, "/" // which no neighbouring host can set
+	case kind == sessionCookie || kind == noticeCookie:
+		c.Path = root + v.nook + "/"
 	}
 	return c
 }

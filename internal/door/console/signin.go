@@ -37,7 +37,10 @@ func (v *visit) signInPage() error {
 
 // offerSignIn shows the ways in, and why the last try failed if it did.
 func (v *visit) offerSignIn(status int, failure string) error {
-	page := struct{ Failure, Provider, Start string }{Failure: failure}
+	page := struct{ Failure, Provider, Start, Resume string }{Failure: failure}
+	if next := v.query("next"); next != "" && failure == "" && !v.certified() {
+		page.Resume = ownPage(next)
+	}
 	if v.OIDC != nil {
 		provider, _ := url.Parse(v.OIDC.Issuer.URL()) // the configuration has checked it
 		// At the address to which the provider will send the browser back, whose cookies count.
@@ -63,7 +66,7 @@ func ownPage(address string) string {
 		return "/"
 	}
 	page, inside := strings.CutPrefix(u.RequestURI(), root+"/")
-	if first, _, _ := strings.Cut(strings.TrimPrefix(u.Path, root+"/"), "/"); !inside || slices.Contains([]string{"signin", "signout", "link", "oidc"}, first) {
+	if first, _, _ := strings.Cut(strings.TrimPrefix(u.Path, root+"/"), "/"); !inside || slices.Contains([]string{"signin", "signout", "link", "oidc"}, first) || strings.HasPrefix(first, "~") {
 		return "/"
 	}
 	return "/" + page
@@ -87,6 +90,8 @@ func (v *visit) enter(token string, expires time.Time) error {
 	if op, err := v.operator(v.readCookie(sessionCookie)); err == nil {
 		_ = op.SignOut(v.ctx) // of the session that this one replaces, if there is one
 	}
+	v.clearCookie(sessionCookie)
+	v.nook = v.newNook()
 	next, _ := base64.RawURLEncoding.DecodeString(v.readCookie(nextCookie))
 	v.clearCookie(nextCookie)
 	v.setCookie(sessionCookie, token, expires)

@@ -80,3 +80,23 @@ func TestALaneSaysWhatItShows(t *testing.T) {
 		}
 	}
 }
+
+func TestNoArgumentBuriesAnother(t *testing.T) {
+	many := ""
+	for i := range 20 {
+		many += fmt.Sprintf(`"%d":0,`, i)
+	}
+	for before, want := range map[string]string{
+		`"memo":"rent",`: "memo false",
+		`"memo":"` + strings.Repeat(" ", 5000) + `",`:   "amount true",
+		`"memo":"` + strings.Repeat(`\n`, 50) + `",`:    "amount true",
+		`"memo":[` + strings.Repeat(`0,`, 50) + `0],`:   "amount true",
+		`"` + strings.Repeat("name", 500) + `":"rent",`: "amount true",
+		many: "0 true",
+	} {
+		shown := argumentsOf([]byte(`{` + before + `"amount":9000}`))
+		if got := fmt.Sprint(shown.Members[0].Name, " ", shown.Long); got != want || len(shown.Members) < 2 {
+			t.Errorf("after %.30s: got %.30q, want %q", before, got, want)
+		}
+	}
+}

@@ -8,10 +8,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/proviso-gate/proviso/client"
 	"github.com/proviso-gate/proviso/internal/core/evidence"
 	"github.com/proviso-gate/proviso/internal/core/ledger"
+	"github.com/proviso-gate/proviso/internal/core/report"
 )
 
 func TestNoCellActsOrHides(t *testing.T) {
@@ -70,5 +72,45 @@ func TestAProofCountsOnlyForTheEntriesThatItHas(t *testing.T) {
 		if gateway.Close(); err != nil || !strings.HasPrefix(in.Flaw, want) || (in.Flaw == "") != (want == "") {
 			t.Errorf("got %q and %v, want %q", in.Flaw, err, want)
 		}
+	}
+}
+
+func TestOnlyACertifiedHostGoesWithoutANook(t *testing.T) {
+	for _, c := range []struct {
+		public, visited string
+		nook            bool
+	}{
+		{"https://gateway.example", "https://gateway.example", false},
+		{"https://gateway.example", "http://127.0.0.1:7740", true},
+		{"http://gateway.example", "http://gateway.example", true},
+		{"https://localhost:7740", "https://localhost:7740", true},
+		{"https://gateway.localhost", "http://gateway:7740", true},
+		{"https://[::1]:7740", "https://[::1]:7740", true},
+	} {
+		out := httptest.NewRecorder()
+		v := (&console{Config: Config{URL: c.public}}).newVisit(out, httptest.NewRequestWithContext(t.Context(), http.MethodGet, c.visited, nil))
+		v.nook = v.newNook()
+		if path := v.cookie(sessionCookie).Path; nookPath.MatchString(path) != c.nook {
+			t.Errorf("%+v: the cookie's path is %s", c, path)
+		}
+	}
+}
+
+func TestAnIncidentShowsWhoElseMustStop(t *testing.T) {
+	out := httptest.NewRecorder()
+	v := (&console{Config: Config{Now: time.Now}}).newVisit(out, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/console/", nil))
+	err := v.render("incident", incident{Report: &report.Report{
+		Receivers:  []report.Receiver{{Name: "siem", State: report.Acknowledged, Queued: 4, Acknowledged: 5}},
+		Leases:     []report.Lease{{Holder: "edge", State: report.LeaseLapsed}},
+		Performers: []report.Performer{{Door: "hook", Allowed: 7, Reported: 5, Unknown: 2}},
+	}})
+	page := out.Body.String()
+	for _, want := range []string{"siem", "acknowledged at entry 5", "edge", "At the hook door", "2 unknown", "7 actions allowed; 5 reported"} {
+		if !strings.Contains(page, want) {
+			t.Errorf("the page lacks %q (%v)", want, err)
+		}
+	}
+	if strings.Contains(page, "badge good") {
+		t.Error("something is green that nobody has confirmed")
 	}
 }

@@ -76,6 +76,7 @@ func timeHTML(t time.Time, words string) template.HTML {
 // tones colours the states, verdicts, statuses and dispositions. Any other word is grey.
 var tones = map[string]string{
 	"allow": "good", "applied": "good", "approved": "good", "active": "good", "stopped": "good", "prevented": "good", "robust": "good",
+	"enforced": "good", "released": "good", "acknowledged": "warn", "lapsed": "warn", "open": "bad",
 	"review": "warn", "pending": "warn", "incomplete": "warn", "completed_after_cut": "warn",
 	"deny": "bad", "refused": "bad", "declined": "bad", "rejected": "bad", "revoked": "bad", "uncertain": "bad", "unknown": "bad",
 	"started": "info", "accepted": "info", "queued": "info", "frozen": "info", "attested": "info", "transferred": "info",

@@ -38,13 +38,13 @@ func (g Gate) Check(in *http.Request) error {
 // name of its own.
 func (g Gate) allowsHost(host string) bool {
 	name := (&url.URL{Host: host}).Hostname()
-	return isLoopback(name) || slices.ContainsFunc(g.Hosts, func(allowed string) bool {
+	return IsLoopback(name) || slices.ContainsFunc(g.Hosts, func(allowed string) bool {
 		return strings.EqualFold(allowed, host) || strings.EqualFold(strings.Trim(allowed, "[]"), name)
 	})
 }
 
 func (g Gate) allowsOrigin(origin string) bool {
-	if u, err := url.Parse(origin); err == nil && isLoopback(u.Hostname()) {
+	if u, err := url.Parse(origin); err == nil && IsLoopback(u.Hostname()) {
 		return true
 	}
 	return slices.ContainsFunc(g.Origins, func(allowed string) bool {
@@ -52,7 +52,8 @@ func (g Gate) allowsOrigin(origin string) bool {
 	})
 }
 
-func isLoopback(name string) bool {
+// IsLoopback takes a host's name or address, without a port.
+func IsLoopback(name string) bool {
 	if strings.EqualFold(name, "localhost") {
 		return true
 	}
