@@ -11,11 +11,14 @@ import (
 // nobody runs the server for root, as whom it refuses to.
 const nobody = 65534
 
+// unprivileged also gives the server a session of its own. Linux shares the cores
+// out by session, so in that of the tests it could be too slow to take connections.
 func unprivileged() *syscall.SysProcAttr {
-	if os.Geteuid() != 0 {
-		return nil
+	attributes := &syscall.SysProcAttr{Setsid: true}
+	if os.Geteuid() == 0 {
+		attributes.Credential = &syscall.Credential{Uid: nobody, Gid: nobody}
 	}
-	return &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
+	return attributes
 }
 
 func handOver(paths ...string) (err error) {

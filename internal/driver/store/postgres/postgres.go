@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -18,7 +19,7 @@ import (
 const (
 	// Timeout bounds each statement, with its wait for a connection.
 	Timeout = 10 * time.Second
-	// connectTimeout is for each host of the URL, so that a second is tried in time.
+	// connectTimeout is for each host of a URL with several, so that a second is tried in time.
 	connectTimeout = 4 * time.Second
 	readers        = 8
 )
@@ -91,7 +92,8 @@ func parse(url string) (*pgconn.Config, error) {
 	if err != nil { // which may quote the password
 		return nil, errors.New("the database's URL cannot be read; check its port and its settings, and write %25 for a % in the password")
 	}
-	if config.ConnectTimeout == 0 {
+	elsewhere := func(other *pgconn.FallbackConfig) bool { return other.Host != config.Host || other.Port != config.Port }
+	if config.ConnectTimeout == 0 && slices.ContainsFunc(config.Fallbacks, elsewhere) {
 		config.ConnectTimeout = connectTimeout
 	}
 	if config.RuntimeParams["application_name"] == "" {
