@@ -12,6 +12,7 @@ import (
 	"github.com/proviso-gate/proviso/internal/core/action"
 	"github.com/proviso-gate/proviso/internal/core/ledger"
 	"github.com/proviso-gate/proviso/internal/core/mandate"
+	"github.com/proviso-gate/proviso/internal/testenv/pgtest"
 )
 
 const sinkConfig = `version: 1
@@ -51,6 +52,9 @@ type world struct {
 // newWorld is a world on SQLite.
 func newWorld(t *testing.T, control string) *world {
 	t.Parallel()
+	if onPostgres(t) {
+		return worldOn(t, pgtest.New(t), control)
+	}
 	return worldOn(t, "", control)
 }
 
