@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/proviso-gate/proviso/internal/core/purity"
+	"github.com/proviso-gate/proviso/internal/core/visible"
 	"github.com/proviso-gate/proviso/internal/driver/sandbox"
 	"github.com/proviso-gate/proviso/internal/gateway"
 )
@@ -58,7 +59,7 @@ func describeModule(p *page, path string, r purity.Report) {
 		}
 	}
 	for _, i := range r.Imports[:min(len(r.Imports), most)] {
-		p.row("  "+shorten(i.Module, 40)+"."+shorten(i.Name, 60), i.Kind)
+		p.row("  "+visible.Shorten(i.Module, 40)+"."+visible.Shorten(i.Name, 60), i.Kind)
 	}
 	if len(r.Imports) > most || len(r.Problems) > most {
 		p.line("There is more, which --json lists.")

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/proviso-gate/proviso/client"
+	"github.com/proviso-gate/proviso/internal/core/visible"
 )
 
 const whereRuns = "`proviso executor runs` lists them"
@@ -36,9 +37,9 @@ func (a *app) executorList() *cobra.Command {
 					case e.Problem != "":
 						p.row(e.Name, "-", "not admitted", "", "")
 					case e.Signer == "":
-						p.row(e.Name, e.Tier, shorten(e.Module, 13), "", "")
+						p.row(e.Name, e.Tier, visible.Shorten(e.Module, 13), "", "")
 					default:
-						p.row(e.Name, e.Tier, shorten(e.Module, 13), e.Signer, timestamp(e.Expires))
+						p.row(e.Name, e.Tier, visible.Shorten(e.Module, 13), e.Signer, timestamp(e.Expires))
 					}
 				}
 				for _, e := range executors {
@@ -135,11 +136,11 @@ func describeStep(p *page, s client.Step) {
 	for _, d := range s.Directives {
 		switch {
 		case d.Action != nil:
-			p.row("", d.Type, shorten(cmp.Or(d.Tool, d.Action.Tool), 60), strings.TrimSuffix(d.Action.State+": "+d.Action.Code, ": "), d.Action.ID)
+			p.row("", d.Type, visible.Shorten(cmp.Or(d.Tool, d.Action.Tool), 60), strings.TrimSuffix(d.Action.State+": "+d.Action.Code, ": "), d.Action.ID)
 		case !d.Until.IsZero():
 			p.row("", d.Type, "until "+timestamp(d.Until), "", "")
 		default:
-			p.row("", d.Type, shorten(d.Tool, 60), "not taken up", "")
+			p.row("", d.Type, visible.Shorten(d.Tool, 60), "not taken up", "")
 		}
 	}
 }

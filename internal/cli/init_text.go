@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/proviso-gate/proviso/internal/core/visible"
 	"github.com/proviso-gate/proviso/internal/door/hook"
 	"github.com/proviso-gate/proviso/internal/setup"
 )
@@ -27,7 +28,7 @@ func describePlan(p *page, plan *setup.Plan) {
 		p.line("")
 		p.line("The change to %s:", plan.File)
 		for _, m := range plan.Moved() {
-			p.row("  -", m.Name, shorten(m.Summary, 120))
+			p.row("  -", m.Name, visible.Shorten(m.Summary, 120))
 		}
 		for _, d := range plan.Doors {
 			p.row("  +", d.Name, strings.Join(d.Command(), " "))

@@ -14,6 +14,7 @@ import (
 	"github.com/proviso-gate/proviso/client"
 	"github.com/proviso-gate/proviso/internal/core/action"
 	"github.com/proviso-gate/proviso/internal/core/ledger"
+	"github.com/proviso-gate/proviso/internal/core/visible"
 )
 
 func (a *app) ledgerCommand() *cobra.Command {
@@ -69,11 +70,11 @@ func summarize(e ledger.Entry) string {
 	add("", e.ID)
 	switch {
 	case e.Terms != nil:
-		add("", fmt.Sprintf("%q for %s", e.Terms.Name, shorten(e.Terms.Tools.String(), 60)))
+		add("", fmt.Sprintf("%q for %s", e.Terms.Name, visible.Shorten(e.Terms.Tools.String(), 60)))
 		add("under ", string(e.Terms.Parent))
 		add("subject ", e.Terms.Subject.ID)
 	case e.Kind == ledger.Policy:
-		add("version ", shorten(e.Policy, 13))
+		add("version ", visible.Shorten(e.Policy, 13))
 	case e.Observe && e.Verdict != nil:
 		add("would be ", fmt.Sprintf("%s (%s)", e.Verdict, e.Category))
 	case e.Kind == ledger.Change && e.ID == "":
@@ -85,7 +86,7 @@ func summarize(e ledger.Entry) string {
 	case e.Step != nil:
 		add("", fmt.Sprintf("number %d, on %d fuel", *e.Step, e.Fuel))
 	case e.Executor != nil:
-		add("", fmt.Sprintf("tier %d, module %s", e.Executor.Tier, shorten(e.Executor.Module, 13)))
+		add("", fmt.Sprintf("tier %d, module %s", e.Executor.Tier, visible.Shorten(e.Executor.Module, 13)))
 	case e.Kind == ledger.Credential || e.Kind == ledger.SignIn:
 		add("", cmp.Or(string(e.Role), "removed"))
 	case e.Loss != nil:

@@ -10,6 +10,7 @@ import (
 
 	"github.com/proviso-gate/proviso/client"
 	"github.com/proviso-gate/proviso/internal/core/mandate"
+	"github.com/proviso-gate/proviso/internal/core/visible"
 )
 
 func (a *app) mandateCommand() *cobra.Command {
@@ -92,7 +93,7 @@ func (a *app) mandateList() *cobra.Command {
 				}
 				p.row("MANDATE", "NAME", "STATUS", "EXPIRES", "TOOLS")
 				for _, m := range tree {
-					p.row(m.ID, strings.Repeat("  ", m.Depth)+m.Name, m.Status, expiry(m), shorten(strings.Join(m.Tools, ", "), 60))
+					p.row(m.ID, strings.Repeat("  ", m.Depth)+m.Name, m.Status, expiry(m), visible.Shorten(strings.Join(m.Tools, ", "), 60))
 				}
 			})
 		}),

@@ -101,14 +101,6 @@ func reformat(data []byte, options ...jsontext.Options) string {
 	return string(value)
 }
 
-// shorten cuts text to at most width characters, and shows that it did.
-func shorten(text string, width int) string {
-	if head := fmt.Sprintf("%.*s", width-1, text); len(head) < len(text) {
-		return head + "…"
-	}
-	return text
-}
-
 func timestamp(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05Z") }
 
 // roughly gives a duration in its largest useful unit.

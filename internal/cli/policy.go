@@ -12,6 +12,7 @@ import (
 
 	"github.com/proviso-gate/proviso/internal/core/expr"
 	"github.com/proviso-gate/proviso/internal/core/policy"
+	"github.com/proviso-gate/proviso/internal/core/visible"
 	"github.com/proviso-gate/proviso/internal/gateway"
 	"github.com/proviso-gate/proviso/internal/lab"
 )
@@ -145,7 +146,7 @@ func describePolicy(p *page, path string, s policy.Summary) {
 		if r.Reviewers > 0 {
 			verdict += fmt.Sprintf(" (%d reviewers)", r.Reviewers)
 		}
-		p.row(r.Name, verdict, shorten(strings.Join(r.Tools, ", "), 48), r.Branches, shorten(r.Expression, 72))
+		p.row(r.Name, verdict, visible.Shorten(strings.Join(r.Tools, ", "), 48), r.Branches, visible.Shorten(r.Expression, 72))
 	}
 	for i, warning := range s.Warnings {
 		if i == 0 {
@@ -198,7 +199,7 @@ func describeField(f policy.FieldSummary, period string) string {
 	text := f.Type
 	switch {
 	case f.Values != nil:
-		text = "one of " + shorten(strings.Join(f.Values, ", "), 72)
+		text = "one of " + visible.Shorten(strings.Join(f.Values, ", "), 72)
 	case f.Range != nil:
 		text += fmt.Sprintf(" from %s to %s", f.Range[0], f.Range[1])
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/proviso-gate/proviso/client"
+	"github.com/proviso-gate/proviso/internal/core/visible"
 )
 
 func (a *app) reviewCommand() *cobra.Command {
@@ -30,7 +31,7 @@ func (a *app) reviewList() *cobra.Command {
 					return err
 				}
 				if !a.json {
-					r.Args = []byte(shorten(oneLine(r.Args), 60)) // so that many large requests are never held at once
+					r.Args = []byte(visible.Shorten(oneLine(r.Args), 60)) // so that many large requests are never held at once
 				}
 				requests = append(requests, r)
 			}

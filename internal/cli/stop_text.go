@@ -12,6 +12,7 @@ import (
 
 	"github.com/proviso-gate/proviso/internal/core/evidence"
 	"github.com/proviso-gate/proviso/internal/core/report"
+	"github.com/proviso-gate/proviso/internal/core/visible"
 )
 
 // mostRows is how much of a list goes to a terminal.
@@ -57,7 +58,7 @@ func describeStatus(p *page, r *report.Report) {
 func describeItems(p *page, r *report.Report) {
 	for _, group := range r.Groups() {
 		section(p, string(group[0].Disposition), group, len(group), func(it *report.Item) {
-			p.row("", it.Action, it.Tool, shorten(it.Detail(), 400))
+			p.row("", it.Action, it.Tool, visible.Shorten(it.Detail(), 400))
 		})
 	}
 	if r.Unlisted > 0 {
@@ -77,7 +78,7 @@ func describeItems(p *page, r *report.Report) {
 
 func describeAuthority(p *page, r *report.Report) {
 	section(p, "Authority withdrawn", r.Tree, len(r.Tree), func(m report.Mandate) {
-		p.row("", strings.Repeat("  ", m.Depth)+string(m.ID), shorten(m.Name, 30), shorten(m.Tools.String(), 30), fmt.Sprint("cut ", m.Cut))
+		p.row("", strings.Repeat("  ", m.Depth)+string(m.ID), visible.Shorten(m.Name, 30), visible.Shorten(m.Tools.String(), 30), fmt.Sprint("cut ", m.Cut))
 	})
 	latest := slices.Clone(r.Processes)
 	slices.SortStableFunc(latest, func(a, b report.Process) int { return cmp.Compare(b.Enforced, a.Enforced) })
@@ -92,7 +93,7 @@ func describeAuthority(p *page, r *report.Report) {
 
 func describeIncident(p *page, r *report.Report) {
 	event := func(e report.Event) string {
-		return shorten(fmt.Sprintf("entry %d, %s, by %s%s", e.Entry, timestamp(e.Time), e.By, e.Quote()), 400)
+		return visible.Shorten(fmt.Sprintf("entry %d, %s, by %s%s", e.Entry, timestamp(e.Time), e.By, e.Quote()), 400)
 	}
 	p.line("")
 	p.row("Incident", fmt.Sprintf("%s, run %d", r.Incident, len(r.Requests)))

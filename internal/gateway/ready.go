@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/proviso-gate/proviso/internal/core/yamlfile"
+	"github.com/proviso-gate/proviso/internal/driver/sleep"
 	"github.com/proviso-gate/proviso/internal/driver/store"
 )
 
@@ -36,7 +37,7 @@ func (g *Gateway) watchReadiness(ctx context.Context) (_ *readiness, serving con
 	serving, stop = context.WithCancel(context.WithoutCancel(ctx))
 	g.checkState(serving, r)
 	g.watchers.Go(func() {
-		for pause(serving, checkEvery) {
+		for sleep.For(serving, checkEvery) {
 			g.checkState(serving, r)
 		}
 	})
@@ -47,7 +48,7 @@ func (g *Gateway) watchReadiness(ctx context.Context) (_ *readiness, serving con
 		case <-ctx.Done():
 			if g.config.Drain > 0 {
 				g.options.Log.Info("draining: not ready, but still serving", "for", g.config.Drain)
-				pause(serving, g.config.Drain)
+				sleep.For(serving, g.config.Drain)
 			}
 		}
 	})
@@ -112,16 +113,6 @@ func (r *readiness) ServeHTTP(w http.ResponseWriter, in *http.Request) {
 // health says only that the process serves. To restart it would not bring a
 // database back, and would lose the answers that it has yet to record.
 func health(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") }
-
-// pause reports whether the time passed before ctx ended.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}
 
 func (c *Config) readDrain(r *configReader, n *yamlfile.Node) {
 	if c.database != nil {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/proviso-gate/proviso/internal/core/yamlfile"
+	"github.com/proviso-gate/proviso/internal/driver/sleep"
 	"github.com/proviso-gate/proviso/internal/driver/store"
 )
 
@@ -34,7 +35,7 @@ func readRetained(n *yamlfile.Node) (time.Duration, error) {
 
 // retain erases what is past its time, now and then.
 func (g *Gateway) retain(ctx context.Context) {
-	for more := g.config.retention != (store.Retention{}); more; more = pause(ctx, retainEvery) {
+	for more := g.config.retention != (store.Retention{}); more; more = sleep.For(ctx, retainEvery) {
 		switch erased, err := g.State.Retain(ctx, g.config.retention); {
 		case err != nil && ctx.Err() == nil:
 			g.options.Log.Warn("not all that is past its retention was erased; it is tried again in an hour", "error", err)
@@ -46,7 +47,7 @@ func (g *Gateway) retain(ctx context.Context) {
 
 // watchKept logs when the kept folder fails, which holds nothing back, and when it works again.
 func (g *Gateway) watchKept(ctx context.Context) {
-	for failing := false; pause(ctx, store.KeepEvery); {
+	for failing := false; sleep.For(ctx, store.KeepEvery); {
 		switch err := g.State.KeepProblem(); {
 		case err != nil && !failing:
 			failing = true

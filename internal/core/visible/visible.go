@@ -24,6 +24,14 @@ func Line(text string) string { return escape(text, false) }
 // Lines is [Line], but keeps the line feeds.
 func Lines(text string) string { return escape(text, true) }
 
+// Shorten cuts text to at most width characters, and shows that it did.
+func Shorten(text string, width int) string {
+	if head := fmt.Sprintf("%.*s", width-1, text); len(head) < len(text) {
+		return head + "…"
+	}
+	return text
+}
+
 func escape(text string, keepLines bool) string {
 	var out strings.Builder
 	out.Grow(len(text))

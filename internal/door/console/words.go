@@ -5,16 +5,11 @@ import (
 	"html/template"
 	"strings"
 	"time"
+
+	"github.com/proviso-gate/proviso/internal/core/visible"
 )
 
-// shorten cuts text to at most width characters, and shows that it did.
-func shorten(width int, value any) string {
-	text := asString(value)
-	if head := fmt.Sprintf("%.*s", width-1, text); len(head) < len(text) {
-		return head + "…"
-	}
-	return text
-}
+func shorten(width int, value any) string { return visible.Shorten(asString(value), width) }
 
 // number groups the digits of an integer, or of a decimal in a string.
 func number(value any) string {

@@ -14,6 +14,7 @@ import (
 	"github.com/proviso-gate/proviso/internal/core/action"
 	"github.com/proviso-gate/proviso/internal/core/mcpwire"
 	"github.com/proviso-gate/proviso/internal/core/tool"
+	"github.com/proviso-gate/proviso/internal/driver/sleep"
 	"github.com/proviso-gate/proviso/internal/engine/broker"
 )
 
@@ -102,7 +103,7 @@ func (r *remote) cancel(ctx context.Context, id jsontext.Value) {
 	ctx, stop := context.WithTimeout(ctx, cancelWithin)
 	defer stop()
 	notice := mcpwire.Message{Method: mcpwire.Cancelled, Params: mcpwire.With(nil, "requestId", id)}.Append(nil)
-	for again := true; again; again = sleep(ctx, repeatEvery) {
+	for again := true; again; again = sleep.For(ctx, repeatEvery) {
 		if response, err := r.send(ctx, http.MethodPost, notice, r.session, false); err == nil {
 			response.Body.Close()
 		}
@@ -112,14 +113,14 @@ func (r *remote) cancel(ctx context.Context, id jsontext.Value) {
 // awaitAbandoned returns when ctx ends, or when the client has gone and its call
 // may be held for review: that one must not run late, while any other may finish.
 func (r *remote) awaitAbandoned(ctx context.Context, c broker.Call) {
-	if !sleep(ctx, repeatEvery) { // most calls are over by then
+	if !sleep.For(ctx, repeatEvery) { // most calls are over by then
 		return
 	}
 	select {
 	case <-ctx.Done():
 	case <-c.Gone:
 		for ctx.Err() == nil && !r.mayBeHeld(ctx, c) {
-			sleep(ctx, repeatEvery)
+			sleep.For(ctx, repeatEvery)
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/proviso-gate/proviso/internal/core/mandate"
 	"github.com/proviso-gate/proviso/internal/core/mcpwire"
+	"github.com/proviso-gate/proviso/internal/driver/sleep"
 	"github.com/proviso-gate/proviso/internal/driver/upstream"
 )
 
@@ -89,7 +90,7 @@ func (r *remote) listen(ctx context.Context, tried func()) {
 			}
 			response.Body.Close()
 		}
-		sleep(ctx, time.Second)
+		sleep.For(ctx, time.Second)
 	}
 }
 

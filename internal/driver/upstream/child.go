@@ -10,6 +10,8 @@ import (
 	"runtime"
 	"strings"
 	"time"
+
+	"github.com/proviso-gate/proviso/internal/driver/sleep"
 )
 
 // exitGrace is how long a child has to exit after each request to do so.
@@ -88,8 +90,8 @@ func (c *child) stop() {
 			insist(c.cmd.Process)
 		}
 	}
-	sleep(context.Background(), exitGrace, c.exited)
-	sleep(context.Background(), lastWords, c.logged)
+	sleep.OrWake(context.Background(), exitGrace, c.exited)
+	sleep.OrWake(context.Background(), lastWords, c.logged)
 	closeAll(c.stdout, c.stderr)
 }
 

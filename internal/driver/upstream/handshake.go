@@ -11,6 +11,7 @@ import (
 
 	"github.com/proviso-gate/proviso/internal/core/mcpwire"
 	"github.com/proviso-gate/proviso/internal/core/tool"
+	"github.com/proviso-gate/proviso/internal/driver/sleep"
 )
 
 // handshake finds an era that the server speaks.
@@ -134,7 +135,7 @@ func (s *session) listen() {
 		}
 		// The server may have restarted. Listing finds that out before a call does.
 		signal(s.stale)
-		if !sleep(s.ctx, pause, nil) {
+		if !sleep.For(s.ctx, pause) {
 			return
 		}
 	}

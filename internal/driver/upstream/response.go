@@ -12,6 +12,7 @@ import (
 
 	"github.com/proviso-gate/proviso/internal/core/fence"
 	"github.com/proviso-gate/proviso/internal/core/mcpwire"
+	"github.com/proviso-gate/proviso/internal/driver/sleep"
 )
 
 const resumePause = 100 * time.Millisecond
@@ -100,7 +101,7 @@ func readJSON(response *http.Response, id jsontext.Value) (mcpwire.Message, erro
 func (t *httpTransport) readResuming(ctx context.Context, response *http.Response, id jsontext.Value, via *openCall) (mcpwire.Message, error) {
 	events := mcpwire.NewEventReader(response.Body)
 	answer, err := t.readEvents(events, id, via)
-	for errors.Is(err, errBroken) && events.LastID != "" && t.session.version() != mcpwire.Modern && sleep(ctx, max(events.Retry, resumePause), nil) {
+	for errors.Is(err, errBroken) && events.LastID != "" && t.session.version() != mcpwire.Modern && sleep.For(ctx, max(events.Retry, resumePause)) {
 		header := t.sessionHeader()
 		header.Set("Last-Event-Id", events.LastID)
 		next, failure := t.roundTrip(ctx, trip{method: http.MethodGet, url: t.url, header: header}) //nolint:bodyclose // it takes the place of the first, which the caller closes

@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/proviso-gate/proviso/internal/core/mcpwire"
+	"github.com/proviso-gate/proviso/internal/driver/sleep"
 )
 
 const (
@@ -143,8 +144,8 @@ func (srv *server) supervise() {
 		if srv.runSession() >= lasting {
 			pause = minPause
 		}
-		sleep(srv.ctx, min(pause, wantedPause), nil)
-		sleep(srv.ctx, pause-wantedPause, srv.wanted)
+		sleep.For(srv.ctx, min(pause, wantedPause))
+		sleep.OrWake(srv.ctx, pause-wantedPause, srv.wanted)
 	}
 }
 
@@ -199,7 +200,7 @@ func (srv *server) record(s *session, err error) {
 // follow keeps the list of tools current until the session ends, and says why it did.
 func (srv *server) follow(s *session) error {
 	s.helpers.Go(s.listen)
-	for sleep(s.ctx, refreshEvery, s.stale) {
+	for sleep.OrWake(s.ctx, refreshEvery, s.stale) {
 		ctx, cancel := context.WithTimeoutCause(s.ctx, connectTimeout, errUnconnected)
 		// A failure does not end the session: the server may only be busy with a call.
 		if err := srv.refresh(ctx, s); err != nil && s.ctx.Err() == nil {
@@ -209,19 +210,9 @@ func (srv *server) follow(s *session) error {
 		if s.revised.Swap(false) {
 			srv.publish()
 		}
-		sleep(s.ctx, minPause, nil) // a server that announces changes without end gets no busy loop
+		sleep.For(s.ctx, minPause) // a server that announces changes without end gets no busy loop
 	}
 	return context.Cause(s.ctx)
-}
-
-// sleep waits for d or for wake, and reports false if ctx has ended.
-func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
-	select {
-	case <-time.After(d):
-	case <-wake:
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }
 
 func signal(c chan<- struct{}) {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/proviso-gate/proviso/internal/core/mcpwire"
+	"github.com/proviso-gate/proviso/internal/driver/sleep"
 )
 
 // lastWords is how long a child that is going may take to finish its output.
@@ -75,7 +76,7 @@ func (t *stdioTransport) write() {
 		}
 		// Answers may still be in the pipe, so the reader gets to end the
 		// session, unless some process keeps that pipe open.
-		sleep(ctx, lastWords, nil)
+		sleep.For(ctx, lastWords)
 		t.session.end(t.child.fate("it closed its input"))
 		return
 	}
@@ -90,7 +91,7 @@ func (t *stdioTransport) read() {
 		}
 		t.route(line)
 	}
-	sleep(t.session.ctx, lastWords/10, t.child.exited) // its exit status says more
+	sleep.OrWake(t.session.ctx, lastWords/10, t.child.exited) // its exit status says more
 	t.session.end(t.child.fate("it closed its output"))
 }
 

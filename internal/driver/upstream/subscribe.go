@@ -10,6 +10,7 @@ import (
 
 	"github.com/proviso-gate/proviso/internal/core/action"
 	"github.com/proviso-gate/proviso/internal/core/mcpwire"
+	"github.com/proviso-gate/proviso/internal/driver/sleep"
 )
 
 // Subscriber follows one resource.
@@ -134,7 +135,7 @@ func (srv *server) keep(ctx context.Context, uri string, t *topic) {
 		if time.Since(since) >= lasting {
 			pause = minPause
 		}
-		sleep(ctx, pause, last.replaced)
+		sleep.OrWake(ctx, pause, last.replaced)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/proviso-gate/proviso/internal/driver/sleep"
 	"github.com/proviso-gate/proviso/internal/driver/store"
 )
 
@@ -20,8 +21,8 @@ func (r *run) awaitLeases(ctx context.Context, wait time.Duration) error {
 		if err != nil || sinceCut >= wait || !slices.ContainsFunc(leases, r.awaits) {
 			return err
 		}
-		if err := sleep(ctx, lookEvery+time.Duration(len(leases))*time.Millisecond/10); err != nil {
-			return err
+		if !sleep.For(ctx, lookEvery+time.Duration(len(leases))*time.Millisecond/10) {
+			return ctx.Err()
 		}
 	}
 }

@@ -3,6 +3,8 @@ package stop
 import (
 	"context"
 	"time"
+
+	"github.com/proviso-gate/proviso/internal/driver/sleep"
 )
 
 // awaitReports gives those who were just allowed to act the rest of the wait to
@@ -12,8 +14,8 @@ func (r *run) awaitReports(ctx context.Context, limit time.Duration) error {
 		if expects, err := r.Store.ExpectsReport(ctx, r.id); !expects || err != nil {
 			return err
 		}
-		if err := sleep(ctx, lookEvery); err != nil {
-			return err
+		if !sleep.For(ctx, lookEvery) {
+			return ctx.Err()
 		}
 	}
 	return nil

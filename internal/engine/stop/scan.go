@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/proviso-gate/proviso/internal/core/report"
+	"github.com/proviso-gate/proviso/internal/driver/sleep"
 	"github.com/proviso-gate/proviso/internal/driver/source"
 	"github.com/proviso-gate/proviso/internal/driver/store"
 )
@@ -37,8 +38,8 @@ func (r *run) scan(ctx context.Context) error {
 	var before []store.Action
 	for since := r.Quiesced; len(r.Scans) < maxScans; since = r.Scans[len(r.Scans)-1].Ended {
 		// A scan counts as read at its end, so its lag has to pass before its start.
-		if err := sleep(ctx, time.Duration(since+lag)*time.Millisecond-time.Since(r.began)); err != nil {
-			return err
+		if !sleep.For(ctx, time.Duration(since+lag)*time.Millisecond-time.Since(r.began)) {
+			return ctx.Err()
 		}
 		open, err := r.scanOnce(ctx, sources, question)
 		if err != nil {

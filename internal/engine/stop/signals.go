@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/proviso-gate/proviso/internal/driver/sleep"
 	"github.com/proviso-gate/proviso/internal/driver/store"
 )
 
@@ -34,8 +35,8 @@ func (r *run) awaitReceivers(ctx context.Context, wait time.Duration) error {
 		if err != nil || r.now()-r.Quiesced >= wait.Milliseconds() || !slices.ContainsFunc(all, awaited) {
 			return err
 		}
-		if err := sleep(ctx, lookEvery); err != nil {
-			return err
+		if !sleep.For(ctx, lookEvery) {
+			return ctx.Err()
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/proviso-gate/proviso/internal/core/mandate"
 	"github.com/proviso-gate/proviso/internal/core/notice"
 	"github.com/proviso-gate/proviso/internal/core/report"
+	"github.com/proviso-gate/proviso/internal/driver/sleep"
 	"github.com/proviso-gate/proviso/internal/driver/source"
 	"github.com/proviso-gate/proviso/internal/driver/store"
 )
@@ -154,8 +155,8 @@ func (r *run) wait(ctx context.Context, limit time.Duration) error {
 		case over, !running, !awaited && (!lagging || time.Since(start) > noticeWithin):
 			return nil
 		}
-		if err := sleep(ctx, lookEvery+time.Duration(len(open))*time.Millisecond/10); err != nil {
-			return err
+		if !sleep.For(ctx, lookEvery+time.Duration(len(open))*time.Millisecond/10) {
+			return ctx.Err()
 		}
 	}
 }
@@ -185,13 +186,4 @@ func (r *run) listProcesses(ctx context.Context) error {
 		r.Processes = append(r.Processes, report.Process(p))
 	}
 	return err
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }
