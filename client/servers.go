@@ -9,6 +9,7 @@ import (
 type Server struct {
 	Name      string       `json:"name"`
 	Health    string       `json:"health" doc:"up, down, starting, or unchecked for one such as an HTTP API, to which nothing connects until it is called."`
+	Door      string       `json:"door,omitzero" doc:"Set if someone else performs its actions, and asks at this door. It is then unchecked, and lists no tools."`
 	Problem   string       `json:"problem,omitzero" doc:"Why it is down."`
 	Protocol  string       `json:"protocol,omitzero" doc:"MCP's revision, while it is up."`
 	ToolCount int          `json:"tool_count"`

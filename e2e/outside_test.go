@@ -195,6 +195,15 @@ func TestOneApprovalAllowsOneOfThoseWhoWait(t *testing.T) {
 	}
 }
 
+func TestAServerWithADoorIsListed(t *testing.T) {
+	s, doors := serveAPI(t, withHost()...), map[string]string{}
+	for server, err := range s.admin.Servers(t.Context()) {
+		check(err)
+		doors[server.Name] = must(s.admin.Server(t.Context(), server.Name)).Door
+	}
+	same(t, "the doors", fmt.Sprint(doors), "map[bank: host:hook shop:authzen]")
+}
+
 func TestAStopAccountsForWhatOthersPerform(t *testing.T) {
 	s := serveAPI(t, withHost()...)
 	agent := s.host()

@@ -44,6 +44,6 @@ func apiConfig(config *Config, state *State, options Options) api.Config {
 	return api.Config{
 		Store: state.Store, Stopper: stopper(config, state, options),
 		Servers: config.AllServers(), Operations: config.operations, Models: config.models, Observe: config.Observe,
-		Issuers: config.subjectIssuers(), URL: config.URL(), Version: options.Version, Log: options.Log, Now: options.Now,
+		Door: config.Door, Issuers: config.subjectIssuers(), URL: config.URL(), Version: options.Version, Log: options.Log, Now: options.Now,
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/proviso-gate/proviso/client"
+	"github.com/proviso-gate/proviso/internal/core/action"
 	"github.com/proviso-gate/proviso/internal/core/mandate"
 	"github.com/proviso-gate/proviso/internal/core/tool"
 	"github.com/proviso-gate/proviso/internal/door/gate"
@@ -38,6 +39,9 @@ type Config struct {
 	URL        string      // the gateway's, for links
 	Log        *slog.Logger
 	Now        func() time.Time // nil means the system's clock
+
+	// Door returns where a server is asked about, or nothing if the gateway calls it.
+	Door func(server string) action.Door
 
 	// These are for a running gateway. [Local] needs none of them.
 	Broker  *broker.Broker

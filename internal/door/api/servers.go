@@ -23,7 +23,17 @@ func (s *server) listServers(_ context.Context, _ string, in *Paging) (client.Pa
 	for _, h := range s.Broker.Health() {
 		all = append(all, s.viewServer(h))
 	}
+	all = append(all, s.outsideServers()...)
 	return pageOf(all, *in, func(server client.Server) string { return server.Name }), nil
+}
+
+func (s *server) outsideServers() (all []client.Server) {
+	for _, name := range s.Servers {
+		if s.Door != nil && s.Door(name) != "" {
+			all = append(all, client.Server{Name: name, Health: string(upstream.Unchecked), Door: string(s.Door(name))})
+		}
+	}
+	return all
 }
 
 func (s *server) viewServer(h upstream.Health) client.Server {
@@ -50,6 +60,11 @@ func (s *server) getServer(_ context.Context, _ string, in *Named) (none client.
 			})
 		}
 		return view, nil
+	}
+	for _, view := range s.outsideServers() {
+		if view.Name == in.ID {
+			return view, nil
+		}
 	}
 	return none, notFound(fmt.Sprintf("the configuration has no server %.80q", in.ID))
 }
