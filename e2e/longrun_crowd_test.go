@@ -181,7 +181,8 @@ func (c *crowd) choose(b *branch, ref string) func(ctx context.Context, node int
 	delegates := c.random.IntN(40) == 0
 
 	return func(ctx context.Context, node int) {
-		p, code := c.nodes[node].Load(), ""
+		var code string
+		p := c.nodes[node].Load()
 		switch {
 		case delegates:
 			child, err := p.holder(b.grant).Delegate(ctx, client.Terms{Name: "child", Tools: everyTool})

@@ -103,10 +103,10 @@ func aLeaseHolderIsPartitioned(t *testing.T) {
 		defer response.Body.Close()
 		var answer struct {
 			Active    bool
-			ExpiresIn time.Duration `json:"expires_in"`
+			ExpiresIn int `json:"expires_in"`
 		}
 		if check(json.NewDecoder(response.Body).Decode(&answer)); answer.Active {
-			admitsUntil = asked.Add(answer.ExpiresIn * time.Second)
+			admitsUntil = asked.Add(time.Duration(answer.ExpiresIn) * time.Second)
 		}
 		return answer.Active
 	}

@@ -2,6 +2,7 @@ package policy_test
 
 import (
 	"fmt"
+	"maps"
 	"strings"
 	"testing"
 
@@ -17,9 +18,7 @@ func TestWhatOnlyAnEvaluatorBreaks(t *testing.T) {
 	c := call(t, "a/b", `{"long":1.`+strings.Repeat("0", 390)+`1}`)
 	decide := func(p *policy.Policy, fields string, whatIfs map[string]policy.WhatIf) action.Decision {
 		record := object(t, `{"x":0.5,"y":0.7,"p":0.95,"q":0.95,"n":3,"cash":0}`)
-		for name, value := range object(t, "{"+fields+"}") {
-			record[name] = value
-		}
+		maps.Copy(record, object(t, "{"+fields+"}"))
 		facts, err := p.Given("a/b", map[string]any{"r": record}, whatIfs)
 		if err != nil || facts.Invalid() != nil {
 			t.Fatal(err, facts.Invalid())

@@ -26,8 +26,8 @@ func (v *visit) awaitNews() error {
 	ctx, cancel := v.untilClosing(v.ctx)
 	defer cancel()
 	defer time.AfterFunc(liveWait, cancel).Stop()
-	for range v.op.Entries(ctx, client.EntryFilter{From: v.size, Follow: true}) {
-		break // an entry, or an error that admit will meet again
+	for range v.op.Entries(ctx, client.EntryFilter{From: v.size, Follow: true}) { //nolint:errcheck // admit meets any error again
+		break
 	}
 	return v.admit()
 }
