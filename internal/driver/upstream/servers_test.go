@@ -157,10 +157,19 @@ func TestDeadServersTakeNoOtherTools(t *testing.T) {
 
 	changed := s.Changed()
 	healthy.Store(true)
-	find(t, s, "grow")
+	comesUp(t, s, "grow")
 	if !isClosed(changed) {
 		t.Error("the recovery was not announced")
 	}
+}
+
+// comesUp allows for a handshake that began while the server was still failing.
+func comesUp(t *testing.T, s *Servers, alias string) {
+	t.Helper()
+	eventually(t, alias+" is found", func() bool {
+		_, err := s.Find(t.Context(), alias)
+		return err == nil
+	})
 }
 
 func TestANameStaysWithItsServer(t *testing.T) {
@@ -183,7 +192,7 @@ func TestANameStaysWithItsServer(t *testing.T) {
 			t.Errorf("with %v expected of a server that is down, the tools are %v", c.expected, got)
 		}
 		healthy.Store(true)
-		find(t, s, "grow")
+		comesUp(t, s, "grow")
 		for alias, want := range map[string]tool.Name{"echo": c.echo, "web__echo": "web/echo", "raw__echo": "raw/echo"} {
 			if got := find(t, s, alias); got.Name != want {
 				t.Errorf("with %v expected, %s is %s", c.expected, alias, got.Name)
