@@ -28,18 +28,12 @@ type cluster struct {
 
 const shipped = "../deploy/kubernetes"
 
-func unusedAddress(t *testing.T) string {
-	listener := must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))
-	defer func() { check(listener.Close()) }()
-	return listener.Addr().String()
-}
-
 // newCluster makes the edits in the shipped files, besides those that any user must make.
 func newCluster(t *testing.T, edits ...string) *cluster {
 	for _, program := range []string{"etcd", "kube-apiserver", "kubectl"} {
 		testenv.Need(t, program)
 	}
-	c := &cluster{deployment: &deployment{t: t, dir: t.TempDir()}, address: unusedAddress(t), api: unusedAddress(t), tokens: map[string]string{"admin": "the-admin's-token"}}
+	c := &cluster{deployment: &deployment{t: t, dir: t.TempDir()}, address: must(testenv.FreeAddress()), api: must(testenv.FreeAddress()), tokens: map[string]string{"admin": "the-admin's-token"}}
 	certificate, key := selfSigned()
 	c.write("gateway.crt", certificate)
 	c.write("gateway.key", key)
@@ -52,7 +46,7 @@ func newCluster(t *testing.T, edits ...string) *cluster {
 	c.write("token", c.credential("apiserver", "enforcer"))
 	c.write("users.csv", c.tokens["admin"]+",admin,admin,system:masters\n")
 
-	etcd, peer := "http://"+unusedAddress(t), "http://"+unusedAddress(t)
+	etcd, peer := "http://"+must(testenv.FreeAddress()), "http://"+must(testenv.FreeAddress())
 	c.daemon("etcd", "--data-dir=etcd", "--listen-client-urls="+etcd, "--advertise-client-urls="+etcd,
 		"--listen-peer-urls="+peer, "--initial-advertise-peer-urls="+peer, "--initial-cluster=default="+peer, "--unsafe-no-fsync")
 	_, port, _ := net.SplitHostPort(c.api)

@@ -3,7 +3,9 @@
 package testenv
 
 import (
+	"context"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -58,4 +60,14 @@ func Root(t testing.TB) string {
 		}
 		dir = parent
 	}
+}
+
+// FreeAddress returns a loopback address that was unused a moment ago, for a
+// program that cannot be handed a listener.
+func FreeAddress() (string, error) {
+	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
+	}
+	return listener.Addr().String(), listener.Close()
 }

@@ -102,8 +102,7 @@ func (b *Broker) admit(p *proposal, t *upstream.Tool, down error) {
 		err = t.Check(args)
 	}
 	if err != nil {
-		p.detail = err.Error()
-		p.deny(action.InvalidArguments, "the arguments are invalid: "+p.detail)
+		p.denyArguments(err)
 		return
 	}
 	p.Values, p.Fingerprint = args, action.NewFingerprint(t.Name, args)
@@ -122,6 +121,11 @@ func (b *Broker) admit(p *proposal, t *upstream.Tool, down error) {
 func (p *proposal) deny(code action.Code, reason string) {
 	p.Code, p.Grounds.Unjudged = code, true
 	p.Grounds.Decision = action.Decision{Verdict: action.Deny, Category: action.Unsafe, Reason: reason, Advice: p.detail}
+}
+
+func (p *proposal) denyArguments(why error) {
+	p.detail = why.Error()
+	p.deny(action.InvalidArguments, "the arguments are invalid: "+p.detail)
 }
 
 func newActionID(now time.Time) action.ID { return action.NewID(now, rand.Uint64()) }

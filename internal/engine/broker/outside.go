@@ -106,8 +106,7 @@ func (b *Broker) admitOutside(p *proposal, c OutsideCall) (err error) {
 	}
 	args, err := strictjson.ParseObject(p.Args)
 	if err != nil {
-		p.detail = err.Error()
-		p.deny(action.InvalidArguments, "the arguments are invalid: "+p.detail)
+		p.denyArguments(err)
 		return nil
 	}
 	p.Values, p.Fingerprint = args, action.NewFingerprint(c.Tool, args)

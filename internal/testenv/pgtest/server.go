@@ -16,6 +16,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/proviso-gate/proviso/internal/testenv"
 )
 
 // Server is one PostgreSQL, with its data in a temporary folder.
@@ -89,7 +91,7 @@ func create(bin string, settings []string) (*Server, error) {
 
 func (s *Server) startAnywhere() (err error) {
 	for range 3 { // another program may take the port first
-		if s.Address, err = freeAddress(); err == nil {
+		if s.Address, err = testenv.FreeAddress(); err == nil {
 			err = s.start()
 		}
 		if err == nil {
@@ -97,14 +99,6 @@ func (s *Server) startAnywhere() (err error) {
 		}
 	}
 	return err
-}
-
-func freeAddress() (string, error) {
-	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
-	if err != nil {
-		return "", err
-	}
-	return listener.Addr().String(), listener.Close()
 }
 
 func (s *Server) command(program string, args ...string) *exec.Cmd {
