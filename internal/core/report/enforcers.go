@@ -81,7 +81,7 @@ func (f *Fold) listLeases() {
 
 // leaseAt returns a lease's state in the ledger of that size.
 func (f *Fold) leaseAt(l Lease, size int64) LeaseState {
-	switch _, excluded := f.exclusion(l.Holder); {
+	switch _, excluded := f.run.Exclusion(l.Holder); {
 	case l.Released != 0 && l.Released < size:
 		return LeaseReleased
 	case l.Lapsed == 0 || l.Lapsed >= size:
@@ -127,7 +127,7 @@ func (f *Fold) leaseGaps() (excluded []Gap, blind bool) {
 				holder, count(n, "lease", "leases"), release)
 		}
 		if n := byHolder[holder][LeaseExcluded]; n > 0 {
-			exclusion, _ := f.exclusion(holder)
+			exclusion, _ := f.run.Exclusion(holder)
 			excluded = append(excluded, Gap{gapLease, fmt.Sprintf("The enforcer %s has not released %s that ran out. An exclusion covers its calls in flight: “%s”.",
 				holder, count(n, "lease", "leases"), exclusion), holder})
 		}

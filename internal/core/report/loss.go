@@ -29,7 +29,7 @@ func (f *Fold) lossGaps() (excluded []Gap, blind bool) {
 	for _, e := range f.recoveries {
 		name := fmt.Sprint("recovery-", e.Index)
 		problem := fmt.Sprintf("The database lost entries before its recovery at entry %d. Attempts and leases of this tree may be among them.", e.Index)
-		if exclusion, found := f.exclusion(name); found {
+		if exclusion, found := f.run.Exclusion(name); found {
 			excluded = append(excluded, Gap{gapLoss, fmt.Sprintf("%s An exclusion covers that: “%s”.", problem, exclusion), ""})
 		} else {
 			blind = true

@@ -114,7 +114,7 @@ func (f *Fold) pastGaps() (excluded []Gap, blind bool) {
 		case len(f.unanswered[name]) > 0:
 			problem = "is no longer declared, and its last answer did not rule out open work"
 		}
-		switch exclusion, found := f.exclusion(name); {
+		switch exclusion, found := f.run.Exclusion(name); {
 		case problem == "":
 		case found:
 			excluded = append(excluded, Gap{gapExcluded, fmt.Sprintf("The source %s %s. An exclusion covers that: “%s”.", name, problem, exclusion), owner})
@@ -126,9 +126,9 @@ func (f *Fold) pastGaps() (excluded []Gap, blind bool) {
 	return excluded, blind
 }
 
-// exclusion returns the one that begins with a name.
-func (f *Fold) exclusion(name string) (_ string, found bool) {
-	for _, text := range f.run.Exclusions {
+// Exclusion returns the one that begins with a name and a colon.
+func (r *Run) Exclusion(name string) (_ string, found bool) {
+	for _, text := range r.Exclusions {
 		if strings.HasPrefix(text, name+":") {
 			return text, true
 		}

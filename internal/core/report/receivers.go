@@ -114,7 +114,7 @@ func (n *node) released(by string) (first int64) {
 
 func (f *Fold) receiverResidual(r Receiver, size int64) closure.Residual {
 	residual := ended("receiver-"+r.Name, closure.DomainAuthority)
-	if _, excluded := f.exclusion(r.Name); !excluded && (r.Enforced == 0 || r.Enforced >= size) {
+	if _, excluded := f.run.Exclusion(r.Name); !excluded && (r.Enforced == 0 || r.Enforced >= size) {
 		residual.Effect = closure.EffectUnknown
 	}
 	return residual
@@ -132,7 +132,7 @@ func (f *Fold) receiverGaps() (excluded []Gap, blind bool) {
 		if r.State == Acknowledged {
 			problem = fmt.Sprintf("The receiver %s has acknowledged the cut's signals, but has not confirmed that it enforces the cut.", r.Name)
 		}
-		if exclusion, found := f.exclusion(r.Name); found {
+		if exclusion, found := f.run.Exclusion(r.Name); found {
 			excluded = append(excluded, Gap{gapReceiver, fmt.Sprintf("%s An exclusion covers that: “%s”.", problem, exclusion), r.Enforcer})
 			continue
 		}

@@ -61,7 +61,7 @@ func (f *Fold) nativeGaps() (excluded []Gap, blind bool) {
 	slices.SortFunc(f.r.Runs, func(a, b Hosted) int { return int(a.Began - b.Began) })
 	for _, name := range slices.Sorted(maps.Keys(f.native)) {
 		problem := fmt.Sprintf("%s ran as a native program (tier %d), which could have acted without the gateway and may still. This report cannot vouch for it.", name, f.native[name])
-		if exclusion, found := f.exclusion(string(name)); found {
+		if exclusion, found := f.run.Exclusion(string(name)); found {
 			excluded = append(excluded, Gap{gapNative, fmt.Sprintf("%s An exclusion covers that: “%s”.", problem, exclusion), ""})
 		} else {
 			blind = true

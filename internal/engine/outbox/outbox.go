@@ -14,6 +14,7 @@ import (
 	"github.com/proviso-gate/proviso/internal/core/mandate"
 	"github.com/proviso-gate/proviso/internal/core/notice"
 	"github.com/proviso-gate/proviso/internal/driver/notify"
+	"github.com/proviso-gate/proviso/internal/driver/sleep"
 	"github.com/proviso-gate/proviso/internal/driver/store"
 )
 
@@ -47,7 +48,7 @@ func (o *Outbox) Deliver(ctx context.Context, receivers []*notify.Receiver) {
 	for _, r := range receivers {
 		lanes.Go(func() {
 			for ctx.Err() == nil {
-				rest(ctx, o.round(work, r))
+				sleep.For(ctx, o.round(work, r))
 			}
 		})
 	}
@@ -61,19 +62,12 @@ func (o *Outbox) Keep(ctx context.Context, receivers []notice.Receiver) {
 		for name, count := range dropped {
 			o.Log.Error("messages were given up", "receiver", name, "count", count, "after", store.KeepMessages)
 		}
-		if rest(ctx, store.DeclareEvery); ctx.Err() == nil {
+		if sleep.For(ctx, store.DeclareEvery) {
 			err = errors.Join(err, o.Store.Declare(ctx, receivers))
 		}
 		if err != nil {
 			o.Log.Error("cannot tend the outbox", "error", err)
 		}
-	}
-}
-
-func rest(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
 	}
 }
 

@@ -3,7 +3,6 @@ package stop
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/proviso-gate/proviso/internal/driver/sleep"
@@ -28,5 +27,6 @@ func (r *run) awaitLeases(ctx context.Context, wait time.Duration) error {
 }
 
 func (r *run) awaits(l store.Lease) bool {
-	return !l.Lapsed || !slices.ContainsFunc(r.Run.Exclusions, func(text string) bool { return strings.HasPrefix(text, l.Holder+":") })
+	_, excluded := r.Exclusion(l.Holder)
+	return !l.Lapsed || !excluded
 }

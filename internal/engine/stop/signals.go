@@ -3,7 +3,6 @@ package stop
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/proviso-gate/proviso/internal/driver/sleep"
@@ -28,7 +27,7 @@ func (r *run) signal(ctx context.Context) (stop func(), err error) {
 func (r *run) awaitReceivers(ctx context.Context, wait time.Duration) error {
 	for start := time.Now(); ; {
 		awaited := func(s store.Signalled) bool {
-			excluded := slices.ContainsFunc(r.Run.Exclusions, func(text string) bool { return strings.HasPrefix(text, s.Receiver+":") })
+			_, excluded := r.Exclusion(s.Receiver)
 			return s.Enforcer != "" && !s.Enforced && !excluded || !s.Acknowledged && time.Since(start) < acknowledgeWithin
 		}
 		all, err := r.Store.Signalled(ctx, r.id)
