@@ -7,7 +7,7 @@ import (
 	"github.com/proviso-gate/proviso/internal/testenv/pgtest"
 )
 
-// TestTwelveFaults has the twelve rows of docs/faults.md, each with three gateways on one
+// TestTwelveFaults has the twelve rows of docs/reference/testing.md, each with three gateways on one
 // PostgreSQL. The judge has the last word on every one.
 func TestTwelveFaults(t *testing.T) {
 	t.Parallel()

@@ -92,7 +92,7 @@ func TestMetrics(t *testing.T) {
 		}
 		return slices.Sorted(slices.Values(all))
 	}
-	doc := string(must(os.ReadFile("../docs/telemetry.md")))
+	doc := string(must(os.ReadFile("../docs/reference/telemetry.md")))
 	served := names(`(?m)^# TYPE (\w+)`, text)
 	same(t, "the documented metrics", fmt.Sprint(names("(?m)^\\| `((?:proviso|mcp|http)_\\w+)` \\|", doc)), fmt.Sprint(served))
 	for _, name := range names(`(?m)^ +expr: .*?\b(proviso_\w+?)(?:_bucket)?\b`, doc) {

@@ -120,7 +120,7 @@ func TestConfigAPIMistakes(t *testing.T) {
 }
 
 func TestAPIsInTheManualLoad(t *testing.T) {
-	for _, page := range []string{"http-servers.md", "models.md"} {
+	for _, page := range []string{"reference/servers.md"} {
 		manual, err := os.ReadFile(filepath.Join(testenv.Root(t), "docs", page))
 		examples := regexp.MustCompile("(?s)```yaml\n(version: 1\n.*?)```").FindAllSubmatch(manual, -1)
 		if err != nil || len(examples) == 0 {

@@ -200,7 +200,7 @@ func TestConfigThatCannotBeRead(t *testing.T) {
 }
 
 func TestConfigsInTheManualLoad(t *testing.T) {
-	manual, err := os.ReadFile(filepath.Join(testenv.Root(t), "docs", "configuration.md"))
+	manual, err := os.ReadFile(filepath.Join(testenv.Root(t), "docs", "reference", "configuration.md"))
 	examples := regexp.MustCompile("(?s)```yaml\n(version: 1\n.*?)```").FindAllSubmatch(manual, -1)
 	if err != nil || len(examples) == 0 {
 		t.Fatalf("no examples: %v", err)

@@ -216,12 +216,16 @@ func FuzzDecide(f *testing.F) {
 }
 
 func TestTheManualsExamples(t *testing.T) {
-	manual, err := os.ReadFile(filepath.Join(testenv.Root(t), "docs", "policy.md"))
-	if err != nil {
-		t.Fatal(err)
+	var manual []byte
+	for _, page := range []string{"policy-tools.md", "policy.md"} {
+		text, err := os.ReadFile(filepath.Join(testenv.Root(t), "docs", "reference", page))
+		if err != nil {
+			t.Fatal(err)
+		}
+		manual = append(manual, text...)
 	}
 	var p *policy.Policy
-	for _, block := range regexp.MustCompile("(?s)```yaml\n(version.*?)```").FindAllSubmatch(manual, -1) {
+	for _, block := range regexp.MustCompile("(?s)```yaml\n(version: 1\n[fr].*?)```").FindAllSubmatch(manual, -1) {
 		if p = parse(t, string(block[1])); len(p.Warnings()) > 0 {
 			t.Error(p.Warnings())
 		}

@@ -121,7 +121,7 @@ func explain(err error) error {
 	case mistake.JSONKind == jsontext.KindNumber && mistake.Err != nil:
 		return fmt.Errorf("%.80s cannot be %.40s, which does not fit a %s", mistake.JSONPointer, mistake.JSONValue, mistake.GoType)
 	}
-	return fmt.Errorf("%.80s has the wrong type; docs/learned.md gives the format", mistake.JSONPointer)
+	return fmt.Errorf("%.80s has the wrong type; docs/reference/learned.md gives the format", mistake.JSONPointer)
 }
 
 // Load checks the file, and computes the model's bounds.
