@@ -201,7 +201,7 @@ func TestARunHasNoMoreThanItsCallerAndItsEntry(t *testing.T) {
 	d.executor(0, "run", "job", "--mandate", d.grant("--tools", "*", "--budget", "calls=1,tools=bank/*").ID).
 		told(t, "denied", `"receipt 3" budget_exhausted budget_exhausted`)
 	d.fails("does not cover executors/job", "job", "--mandate", d.grant().ID)
-	if r := d.executor(1, "run", "job", "--mandate", d.grant("--tools", "*", "--depth", "0").ID); !strings.Contains(r.Message, "may not delegate") {
+	if r := d.executor(1, "run", "job", "--mandate", d.grant("--tools", "*", "--levels", "0").ID); !strings.Contains(r.Message, "may not delegate") {
 		t.Errorf("under a mandate that may not delegate: %+v", r)
 	}
 	d.bank.want("credit_check", 0)

@@ -155,9 +155,9 @@ perform: an agent's host, another gateway or a cluster.`,
 			})
 		}),
 	}
-	cmd.Flags().StringVar(&outcome, "outcome", "", "applied if it took effect, rejected if it did not")
+	cmd.Flags().StringVar(&outcome, "outcome", "", "the `OUTCOME`: applied if it took effect, rejected if it did not")
 	cmd.Flags().BoolVar(&unreported, "unreported", false, "resolve all that others performed under a mandate, whose ID is the argument")
-	cmd.Flags().StringVar(&note, "note", "", "how you know, for the ledger")
+	cmd.Flags().StringVar(&note, "note", "", "how you know, as `TEXT` for the ledger")
 	_ = cmd.RegisterFlagCompletionFunc("outcome", cobra.FixedCompletions(outcomes, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }
@@ -192,7 +192,7 @@ func (a *app) actionFollowUp() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&f.Owner, "owner", "", "the `NAME` of the person or team")
 	cmd.Flags().StringVar(&f.Reversal, "reversal", "", "the separately authorized `ACTION` that undid it")
-	cmd.Flags().StringVar(&f.Note, "note", "", "what is to be done, for the ledger")
+	cmd.Flags().StringVar(&f.Note, "note", "", "what is to be done, as `TEXT` for the ledger")
 	return cmd
 }
 

@@ -57,9 +57,9 @@ func (a *app) activityCommand() *cobra.Command {
 	flags.StringVar(&filter.Rule, "rule", "", "only those that the rule `NAME` decided")
 	flags.StringVar(&filter.Category, "category", "", "only those of this `CATEGORY`, such as drift")
 	flags.StringVar(&filter.State, "state", "", "only those in this `STATE`, such as applied or uncertain")
-	flags.StringVar(&since, "since", "", "only those that began at this `TIME` or later, or so long ago")
-	flags.StringVar(&until, "until", "", "only those that began before this `TIME`, or so long ago")
-	flags.IntVarP(&most, "limit", "n", 50, "the most actions to show")
+	flags.StringVar(&since, "since", "", "only those that began at `WHEN` or later: an age such as 24h, or a time such as 2026-01-31T00:00:00Z")
+	flags.StringVar(&until, "until", "", "only those that began before `WHEN`")
+	flags.IntVarP(&most, "limit", "n", 50, "show at most `N` actions")
 	_ = cmd.RegisterFlagCompletionFunc("mandate", a.completeMandates())
 	return cmd
 }

@@ -30,6 +30,8 @@ func no(err error) error { return noError{err} }
 // errSaidNo ends a command with exit status 1 when its output has said why.
 var errSaidNo = no(errors.New("no"))
 
+const noteUsage = "why, as `TEXT` for the ledger"
+
 // app holds the flags that every command shares.
 type app struct {
 	configPath string

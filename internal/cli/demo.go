@@ -41,7 +41,7 @@ func (a *app) demoCommand() *cobra.Command {
 			return a.serveDemo(cmd, config, listen)
 		},
 	}
-	cmd.Flags().StringVar(&dir, "dir", "", "work in this new `FOLDER`, and keep it")
+	cmd.Flags().StringVar(&dir, "dir", "", "work in this new folder `DIR`, and keep it")
 	cmd.Flags().BoolVar(&serve, "serve", false, "stay up afterwards, with work waiting in the console, and for an MCP client of your own")
 	cmd.Flags().StringVar(&listen, "listen", "", "with --serve, listen on this `ADDRESS`")
 	cmd.AddCommand(demoBank())

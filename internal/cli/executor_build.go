@@ -21,7 +21,7 @@ func (a *app) executorBuild() *cobra.Command {
 only from the whitelist. It needs the go command. Package guest is built in, so
 a folder with one main.go will do. The same source, Go and Proviso give the same
 bytes. Exit status 1 means that the source is at fault.`,
-		Args: cobra.MatchAll(arguments(0, 1), notEmpty("output")),
+		Args: cobra.MatchAll(arguments(0, 1), notEmpty("out")),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			dir, err := sourceFolder(args)
 			if err != nil {
@@ -44,7 +44,7 @@ bytes. Exit status 1 means that the source is at fault.`,
 			})
 		},
 	}
-	cmd.Flags().StringVarP(&out, "output", "o", "", "the module's `FILE` (default: DIR's name and .wasm, in this folder)")
+	cmd.Flags().StringVarP(&out, "out", "o", "", "the module's `FILE` (default: DIR's name and .wasm, in this folder)")
 	return cmd
 }
 

@@ -37,7 +37,7 @@ statement of that beside it, as FILE.cert.
 
 This catches accidents, and proves nothing. For code that you do not trust, use
 "proviso executor build".`,
-		Args: cobra.MatchAll(arguments(0, 1), notEmpty("output", "key", "name")),
+		Args: cobra.MatchAll(arguments(0, 1), notEmpty("out", "key", "name")),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if f := cmd.Flags(); out == "" && (f.Changed("key") || f.Changed("name") || f.Changed("expires")) {
 				return usageError(cmd, errors.New("there is nothing to sign: name the program with -o"))
@@ -78,7 +78,7 @@ This catches accidents, and proves nothing. For code that you do not trust, use
 			return errSaidNo
 		},
 	}
-	cmd.Flags().StringVarP(&out, "output", "o", "", "build the program to this `FILE`, and sign for it")
+	cmd.Flags().StringVarP(&out, "out", "o", "", "build the program to this `FILE`, and sign for it")
 	c.flags(cmd)
 	return cmd
 }

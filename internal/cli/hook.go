@@ -62,7 +62,7 @@ With --gateway it reads no configuration and no state.`,
 	}
 	cmd.Flags().StringVar(&tokenFile, "token-file", "", "read the mandate's token from this `FILE` (default: $"+agentVariable+")")
 	cmd.Flags().StringVar(&caFile, "ca-file", "", "trust the authority in this `FILE` for the gateway (default: $"+caVariable+")")
-	cmd.Flags().DurationVar(&door.Timeout, "timeout", time.Minute, "the `TIME` after which the host gives up on the hook, which answers before that")
+	cmd.Flags().DurationVar(&door.Timeout, "timeout", time.Minute, "the `DURATION` after which the host gives up on the hook, which answers before that")
 	return cmd
 }
 

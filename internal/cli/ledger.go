@@ -51,7 +51,7 @@ func (a *app) ledgerTail() *cobra.Command {
 			return nil
 		}),
 	}
-	cmd.Flags().Uint32VarP(&last, "lines", "n", 20, "start `N` entries from the end")
+	cmd.Flags().Uint32VarP(&last, "limit", "n", 20, "start `N` entries from the end")
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "keep printing new entries")
 	return cmd
 }

@@ -46,7 +46,7 @@ func (a *app) ledgerExport() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&payloads, "payloads", false, "include arguments, results and notes")
 	cmd.Flags().StringVar(&action, "action", "", "only the entries about the action `ID`, with their proof")
-	cmd.Flags().StringVar(&out, "out", "", "write to this `FILE` instead of standard output")
+	cmd.Flags().StringVarP(&out, "out", "o", "", "write to this `FILE` instead of standard output")
 	return cmd
 }
 

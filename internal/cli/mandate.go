@@ -150,7 +150,7 @@ An action that was committed earlier cannot be recalled, and is listed.`,
 			return a.show(cmd, r, func(p *page) { describeRevocation(p, r) })
 		}),
 	}
-	cmd.Flags().StringVar(&note, "note", "", "why, for the ledger")
+	cmd.Flags().StringVar(&note, "note", "", noteUsage)
 	return cmd
 }
 

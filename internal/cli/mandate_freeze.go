@@ -65,7 +65,7 @@ func (a *app) withScope(cmd *cobra.Command, run func(*cobra.Command, *client.Ope
 	var f client.Freeze
 	cmd.Flags().StringVar(&f.Server, "server", "", "the server of this `NAME`")
 	cmd.Flags().BoolVar(&f.All, "all", false, "everything")
-	cmd.Flags().StringVar(&f.Note, "note", "", "why, for the ledger")
+	cmd.Flags().StringVar(&f.Note, "note", "", noteUsage)
 	cmd.ValidArgsFunction = a.completeMandates()
 	cmd.Args = cobra.MatchAll(arguments(0, 1), notEmpty("server"), func(cmd *cobra.Command, args []string) error {
 		if len(args) == 1 && args[0] != "" && f.Scope == (client.Scope{}) {

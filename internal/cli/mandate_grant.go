@@ -20,7 +20,7 @@ type grantFlags struct {
 	name, parent, expires  string
 	tools, labels, budgets []string
 	subject                client.Subject
-	depth                  uint8
+	levels                 uint8
 }
 
 func (a *app) mandateGrant() *cobra.Command {
@@ -31,7 +31,7 @@ func (a *app) mandateGrant() *cobra.Command {
 		Short: "Grant a mandate and print its token, once",
 		Example: `  proviso mandate grant --name payments --tools 'bank/*' --expires 8h
   proviso mandate grant --name checker --tools bank/credit_check --parent man_1f0c5e7a9b3d2c48
-  proviso mandate grant --name refunds --tools 'bank/*' --depth 1 \
+  proviso mandate grant --name refunds --tools 'bank/*' --levels 1 \
       --budget calls=100,per=1h --budget sum=amount,limit=5000,tools=bank/pay`,
 		Args: func(cmd *cobra.Command, args []string) (err error) {
 			if len(args) > 0 {
@@ -43,8 +43,8 @@ func (a *app) mandateGrant() *cobra.Command {
 			if terms, err = flags.terms(time.Now()); err != nil {
 				return usageError(cmd, err)
 			}
-			if cmd.Flags().Changed("depth") {
-				terms.Levels = new(int(flags.depth))
+			if cmd.Flags().Changed("levels") {
+				terms.Levels = new(int(flags.levels))
 			}
 			return nil
 		},
@@ -78,7 +78,7 @@ func (a *app) mandateGrant() *cobra.Command {
 	f.StringArrayVar(&flags.budgets, "budget", nil, "a `BUDGET` for it and all below it: "+gateway.BudgetForm+"; may be repeated")
 	f.StringVar(&flags.subject.ID, "subject", "", "give it no token, and let JWTs with this `SUB` from an identity provider hold it")
 	f.StringVar(&flags.subject.Issuer, "issuer", "", "the subject's issuer `URL` (default: the only one in the configuration)")
-	f.Uint8Var(&flags.depth, "depth", 0, "allow at most `N` levels of mandates below it; 0 forbids delegation (default: as its parent leaves)")
+	f.Uint8Var(&flags.levels, "levels", 0, "allow at most `N` levels of mandates below it; 0 forbids delegation (default: as its parent leaves)")
 	_ = cmd.RegisterFlagCompletionFunc("parent", a.completeMandates())
 	return cmd
 }

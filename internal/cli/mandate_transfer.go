@@ -43,7 +43,7 @@ accepts. An action that may have taken effect is never offered.`,
 	}
 	cmd.Flags().StringVar(&t.Successor, "to", "", "the `ID` of the successor")
 	cmd.Flags().StringArrayVar(&t.Actions, "action", nil, "offer only this `ACTION`; may be repeated")
-	cmd.Flags().StringVar(&t.Note, "note", "", "why, for the ledger")
+	cmd.Flags().StringVar(&t.Note, "note", "", noteUsage)
 	_ = cmd.RegisterFlagCompletionFunc("to", a.completeMandates())
 	return cmd
 }

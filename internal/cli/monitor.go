@@ -59,7 +59,7 @@ func describeMonitor(p *page, m client.Monitor) {
 
 func (a *app) monitorRestart(use, short string, restart func(*client.Operator, context.Context, string, client.Remark) (client.Monitor, error)) *cobra.Command {
 	cmd := &cobra.Command{Use: use, Short: short, Args: arguments(1, 1)}
-	note := cmd.Flags().String("note", "", "why, for the ledger")
+	note := cmd.Flags().String("note", "", noteUsage)
 	cmd.RunE = a.withOperator(func(cmd *cobra.Command, op *client.Operator, args []string) error {
 		m, err := restart(op, cmd.Context(), args[0], client.Remark{Note: *note})
 		if err != nil {

@@ -28,14 +28,14 @@ a point gate and with separate (marginal) checks, over a range of drift. Records
 are CSV with columns such as risk.score and args.amount, JSON Lines as for
 "policy decide", or the ledger. "-" is standard input.`,
 		Example: "  proviso policy audit -p policy.yaml\n  proviso policy audit payments.csv --html audit.html\n  proviso policy audit --ledger",
-		Args:    notEmpty("html", "outcome", "tool", "model", "rule"),
+		Args:    notEmpty("html", "bad", "tool", "model", "rule"),
 	}
 	format := formatFlags(cmd)
 	fromLedger := cmd.Flags().Bool("ledger", false, "take the records from the ledger")
-	outcome := cmd.Flags().String("outcome", "", "the `COLUMN` that is true or 1 where the outcome was bad")
+	outcome := cmd.Flags().String("bad", "", "the `COLUMN` that is true or 1 where the outcome was bad")
 	html := cmd.Flags().String("html", "", "also write a page with plots to `FILE`")
 	compare := comparisonFlags(cmd)
-	for _, flag := range []string{"model", "attack", "outcome", "column", "set", "decimal"} {
+	for _, flag := range []string{"model", "attack", "bad", "column", "set", "decimal"} {
 		cmd.MarkFlagsMutuallyExclusive("ledger", flag)
 	}
 	return a.withPolicy(cmd, func(src policySource, files []string) error {
@@ -46,7 +46,7 @@ are CSV with columns such as risk.score and args.amount, JSON Lines as for
 		case *fromLedger && len(files) > 0:
 			return usageError(cmd, errors.New("give --ledger or files, and not both"))
 		case len(files) == 0 && (*outcome != "" || len(f.Columns) > 0):
-			return usageError(cmd, errors.New("--outcome and --column need a file of records"))
+			return usageError(cmd, errors.New("--bad and --column need a file of records"))
 		case len(files) == 0 && *compare != comparison{}:
 			return usageError(cmd, errors.New("--model and --attack need a file of records"))
 		case *html != "" && !slices.Contains([]string{".html", ".htm"}, strings.ToLower(filepath.Ext(*html))):

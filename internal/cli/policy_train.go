@@ -25,23 +25,23 @@ func (a *app) policyTrainCommand() *cobra.Command {
 		Long: `Fit a model for allow: {model: FILE}, and measure its gate on records that were
 held out. The rule gives the tools and the facts. What is good comes from:
 
-  the rule itself     by default. It labels the records, and points around them
-  --label COLUMN      a column, or a key of each line, that is true for the good
-  --bad-label COLUMN  one that is true for the bad
-  --reviews           reviewers' answers in the ledger, instead of --records
+  the rule itself  by default. It labels the records, and points around them
+  --good COLUMN    a column, or a key of each line, that is true for the good
+  --bad COLUMN     one that is true for the bad
+  --reviews        reviewers' answers in the ledger, instead of --records
 
 A model's certificate is about the model. Read its fidelity before you rely on it.`,
 		Example: `  proviso policy train -p policy.yaml --rule low-risk-payments --records calls.jsonl --out risk.model.json
-  proviso policy train -p policy.yaml --rule loans --records past.csv --bad-label defaulted --false-allows 0.05 --out loans.model.json`,
+  proviso policy train -p policy.yaml --rule loans --records past.csv --bad defaulted --false-allows 0.05 --out loans.model.json`,
 		Args: arguments(0, 0),
 	}
 	var o train.Options
 	var rule, out, label, input string
 	flags := cmd.Flags()
 	flags.StringVar(&rule, "rule", "", "the `NAME` of the rule that the model is for")
-	flags.StringVar(&out, "out", "", "the `MODEL` file to write")
-	flags.StringVar(&label, "label", "", "the `COLUMN` that says which records are good")
-	flags.StringVar(&label, "bad-label", "", "the `COLUMN` that says which records are bad")
+	flags.StringVarP(&out, "out", "o", "", "the `MODEL` file to write")
+	flags.StringVar(&label, "good", "", "the `COLUMN` that says which records are good")
+	flags.StringVar(&label, "bad", "", "the `COLUMN` that says which records are bad")
 	flags.StringSliceVar(&o.Fields, "fields", nil, "the `NAMES` that the model reads, such as risk.score,args.amount")
 	flags.Float64Var(&o.FalseAllows, "false-allows", 0, "the `SHARE` of bad ones among the training records that the model passes")
 	flags.Float64Var(&o.HoldOut, "hold-out", 0.25, "the `SHARE` of the records that only measure the model")
@@ -52,7 +52,7 @@ A model's certificate is about the model. Read its fidelity before you rely on i
 	_ = cmd.MarkFlagRequired("rule")
 	_ = cmd.MarkFlagRequired("out")
 	cmd.MarkFlagsOneRequired("records", "reviews")
-	cmd.MarkFlagsMutuallyExclusive("label", "bad-label", "reviews")
+	cmd.MarkFlagsMutuallyExclusive("good", "bad", "reviews")
 	for _, flag := range []string{"records", "tool", "column", "set", "decimal"} {
 		cmd.MarkFlagsMutuallyExclusive("reviews", flag)
 	}
@@ -78,7 +78,7 @@ A model's certificate is about the model. Read its fidelity before you rely on i
 		if *reviews {
 			records = train.Reviews(lesson, a.ledgerLines(cmd), func(int64) { lost++ })
 		}
-		o.Labelled, o.Bad, o.Progress = label != "" || *reviews, flags.Changed("bad-label"), progress(cmd.ErrOrStderr())
+		o.Labelled, o.Bad, o.Progress = label != "" || *reviews, flags.Changed("bad"), progress(cmd.ErrOrStderr())
 		f, err := train.Train(cmd.Context(), lesson, records, o)
 		if lost > 0 {
 			fmt.Fprintf(cmd.ErrOrStderr(), "left out: %s whose arguments or facts the ledger lacks\n", count(lost, "review", "reviews"))

@@ -169,7 +169,7 @@ func (a *app) reviewApprove() *cobra.Command {
 			return op.Approve(ctx, id, approval)
 		},
 		"Approved %s. It runs once: now if it is queued or its agent is waiting, or else when the agent repeats the call.")
-	cmd.Flags().Int64Var(&approval.Request, "request", 0, "approve only this request, by the number that \"review show\" gives")
+	cmd.Flags().Int64Var(&approval.Request, "request", 0, "approve only the request with this `NUMBER`, which \"review show\" gives")
 	return cmd
 }
 
@@ -202,7 +202,7 @@ func (a *app) reviewAnswer(verb, short string, note *string, answer answerFunc, 
 			return a.show(cmd, map[string]any{"action": id, "answer": verb, "state": after.State}, func(p *page) { p.line(done, id) })
 		}),
 	}
-	cmd.Flags().StringVar(note, "note", "", "why, for the ledger")
+	cmd.Flags().StringVar(note, "note", "", noteUsage)
 	return cmd
 }
 

@@ -74,7 +74,7 @@ same incident. Exit status 0 means stopped; 1 means cut, but incomplete or unkno
 	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return nothingRevoked(usageError(cmd, err)) })
 	flags := cmd.Flags()
 	flags.StringVar(&wait, "wait", defaultWait.String(), "wait at most this `DURATION`, up to 1h, for the outcomes of work under way")
-	flags.StringVar(&out, "out", "", outUsage)
+	flags.StringVarP(&out, "out", "o", "", outUsage)
 	flags.StringVar(&how.Note, "note", "", "why, as `TEXT` for the report")
 	flags.StringVar(&how.Owner, "owner", "", "the `NAME` of whoever answers for the incident (default: you)")
 	flags.StringVar(&nextReview, "next-review", "", "`WHEN` to look at it again: 2d, 2030-01-31 or 2030-01-31T09:00:00Z")
@@ -120,7 +120,7 @@ func (a *app) reportCommand() *cobra.Command {
 		}),
 	}
 	cmd.Flags().Int64Var(&entry, "entry", 0, "the report with this ledger `INDEX`, instead of the latest")
-	cmd.Flags().StringVar(&out, "out", "", outUsage)
+	cmd.Flags().StringVarP(&out, "out", "o", "", outUsage)
 	_ = cmd.MarkFlagDirname("out")
 	return cmd
 }

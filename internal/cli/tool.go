@@ -111,7 +111,7 @@ func (a *app) toolAccept() *cobra.Command {
 		}),
 	}
 	cmd.Flags().StringVar(&repin.Change, "change", "", "accept only the `CHANGE` that tool diff named, and no later one")
-	cmd.Flags().StringVar(&repin.Note, "note", "", "why, for the ledger")
+	cmd.Flags().StringVar(&repin.Note, "note", "", noteUsage)
 	return cmd
 }
 

@@ -56,7 +56,7 @@ func (t *trainer) report(stage string, done, total int) error {
 // Train fits a model to part of the records, and measures its gate on the rest.
 func Train(ctx context.Context, lesson *policy.Lesson, source lab.Records, o Options) (*model.File, error) {
 	if !o.Labelled && !lesson.Teaches() {
-		return nil, errors.New("only a written allow rule can label records; name one, or a column of labels with --label")
+		return nil, errors.New("only a written allow rule can label records; name one, or a column of labels with --good or --bad")
 	}
 	o.Steps, o.HoldOut = cmp.Or(o.Steps, DefaultSteps), cmp.Or(o.HoldOut, 0.25)
 	t := &trainer{Options: o, lesson: lesson, random: rand.New(rand.NewPCG(o.Seed, 0)), stopped: ctx.Err}
