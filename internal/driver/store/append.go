@@ -2,6 +2,7 @@ package store
 
 import (
 	"crypto/rand"
+	"errors"
 	"slices"
 	"strings"
 
@@ -12,6 +13,13 @@ import (
 
 // partSize keeps a large payload from being copied whole into the database's memory.
 const partSize = 1 << 20
+
+// partsEach is how many numbers an entry has for the parts of its payloads. One
+// number as the key spares the table an index.
+const partsEach = 1_000_000
+
+// partsOf returns the range of those numbers.
+func partsOf(entry int64) args { return args{entry * partsEach, (entry+1)*partsEach - 1} }
 
 // payload is hashed by the caller's goroutine, to keep that work out of the writer.
 type payload struct {
@@ -45,6 +53,10 @@ func (t *tx) append(e ledger.Entry, payloads ...payload) int64 {
 
 func (t *tx) appendUnkept(e ledger.Entry, payloads ...payload) (index int64, encoded []byte) {
 	e.Index, e.Time = t.tree.Size(), t.now
+	if e.Kind == ledger.Intent || e.Kind == ledger.Outcome {
+		t.calls++
+	}
+	part := e.Index * partsEach
 	for _, p := range payloads {
 		if len(p.Data) == 0 {
 			continue
@@ -53,12 +65,13 @@ func (t *tx) appendUnkept(e ledger.Entry, payloads ...payload) (index int64, enc
 			e.Digests = map[ledger.PayloadName]string{}
 		}
 		e.Digests[p.Name] = p.digest
-		part := 0
 		for data := range slices.Chunk(p.Data, partSize) {
-			t.exec(`INSERT INTO payloads (entry, name, part, salt, data) VALUES ($1, $2, $3, $4, $5)`,
-				e.Index, string(p.Name), part, p.Salt[:], data)
+			t.exec(`INSERT INTO payloads (part, name, salt, data) VALUES ($1, $2, $3, $4)`, part, string(p.Name), p.Salt[:], data)
 			part++
 		}
+	}
+	if part > (e.Index+1)*partsEach {
+		t.fail(errors.New("an entry has more payloads than there is room for"))
 	}
 	encoded, err := e.Encode()
 	t.fail(err)

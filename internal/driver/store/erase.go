@@ -97,11 +97,11 @@ func (s *Store) erase(entries []ledger.Entry) (erased int, err error) {
 			return
 		}
 		var had bool
-		if !t.row(`SELECT TRUE FROM payloads WHERE entry = $1`, args{e.Index}, &had) {
+		if !t.row(`SELECT TRUE FROM payloads WHERE part BETWEEN $1 AND $2 LIMIT 1`, partsOf(e.Index), &had) {
 			return
 		}
 		erased++
-		t.exec(`DELETE FROM payloads WHERE entry = $1`, e.Index)
+		t.exec(`DELETE FROM payloads WHERE part BETWEEN $1 AND $2`, partsOf(e.Index)...)
 		// These were made from the payloads. Dropping an observation could unbury
 		// a kinder one, so it becomes unreadable instead.
 		t.exec(`UPDATE observations SET fields = NULL, problem = 'it was erased' WHERE intent = $1`, e.Index)

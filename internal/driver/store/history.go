@@ -1,8 +1,10 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/proviso-gate/proviso/internal/core/action"
 	"github.com/proviso-gate/proviso/internal/core/ledger"
@@ -126,8 +128,8 @@ func (q *session) checkedPayloads(e ledger.Entry, only ledger.PayloadName) (map[
 func (q *session) payloads(entry int64, only ledger.PayloadName) (payloads []ledger.Payload) {
 	var name ledger.PayloadName
 	var salt, data []byte
-	q.each(`SELECT name, salt, data FROM payloads WHERE entry = $1 AND $2 IN ('', name) ORDER BY name, part`,
-		args{entry, string(only)}, []any{&name, &salt, &data}, func() {
+	q.each(`SELECT name, salt, data FROM payloads WHERE part BETWEEN $1 AND $2 AND $3 IN ('', name) ORDER BY part`,
+		append(partsOf(entry), string(only)), []any{&name, &salt, &data}, func() {
 			if last := len(payloads) - 1; last >= 0 && payloads[last].Name == name {
 				payloads[last].Data = append(payloads[last].Data, data...)
 				return
@@ -136,5 +138,6 @@ func (q *session) payloads(entry int64, only ledger.PayloadName) (payloads []led
 			copy(p.Salt[:], salt)
 			payloads = append(payloads, p)
 		})
+	slices.SortStableFunc(payloads, func(a, b ledger.Payload) int { return cmp.Compare(a.Name, b.Name) })
 	return payloads
 }

@@ -1,6 +1,8 @@
 package store_test
 
 import (
+	"context"
+	"database/sql"
 	"regexp"
 	"strconv"
 	"strings"
@@ -16,16 +18,15 @@ import (
 	"github.com/proviso-gate/proviso/internal/driver/store/sqlite"
 )
 
-// overheard notes each query that a store prepares.
+// overheard notes each query that a store runs.
 type overheard struct {
 	store.Database
 	queries sync.Map
 }
 
-func (o *overheard) Rewrite(query string) string {
-	query = o.Database.Rewrite(query)
-	o.queries.Store(query, true)
-	return query
+func (o *overheard) Run(ctx context.Context, held *sql.Conn, query string, params, dest []any, visit func() bool) error {
+	o.queries.Store(o.Rewrite(query), true)
+	return o.Database.Run(ctx, held, query, params, dest, visit)
 }
 
 // A call, a revocation and the background work must not slow down as history grows.

@@ -52,7 +52,7 @@ func (q *session) roll(only string) (found map[string]Presence) {
 	if q.err == nil {
 		ctx, cancel := q.bounded()
 		defer cancel()
-		found, q.err = q.db.Presence(ctx, q.statements.on, only)
+		found, q.err = q.db.Presence(ctx, q.querier(), only)
 	}
 	return found
 }
@@ -62,7 +62,7 @@ func (q *session) heardSince(process string, moment time.Time) (heard bool) {
 	if q.err == nil {
 		ctx, cancel := q.bounded()
 		defer cancel()
-		heard, q.err = q.db.Heard(ctx, q.statements.on, process, time.Since(moment))
+		heard, q.err = q.db.Heard(ctx, q.querier(), process, time.Since(moment))
 	}
 	return heard
 }

@@ -49,7 +49,7 @@ func (s *Store) retainPayloads(ctx context.Context, before time.Time) (erased in
 		var old []ledger.Entry
 		err := s.read(ctx, func(q *session) error {
 			page := q.entries(`SELECT idx, entry FROM ledger WHERE idx IN
-				(SELECT DISTINCT entry FROM payloads WHERE entry >= $1 ORDER BY entry LIMIT $2) ORDER BY idx`, from, retainBatch)
+				(SELECT part / $3 FROM payloads WHERE part >= $1 ORDER BY part LIMIT $2) ORDER BY idx`, from*partsEach, retainBatch, partsEach)
 			more = false
 			for _, e := range page {
 				if from = e.Index + 1; e.Time.Before(before) {

@@ -73,9 +73,9 @@ func (r *row) set(f flags, on bool) {
 }
 
 const (
-	columns = `id, mandate, tool, state, code, call, expires, due, attempts, successor, proposal, not_before, deadline, tries,
+	columns = `mandate, tool, state, code, call, expires, due, attempts, successor, proposal, not_before, deadline, tries,
 		request, binding, process, intent, intent_at, send_key, task, doubts, probes, flags`
-	selectRows = `SELECT ` + columns + ` FROM actions `
+	selectRows = `SELECT id, ` + columns + ` FROM actions `
 	isOpen     = ` call IS NOT NULL `
 )
 
@@ -128,10 +128,10 @@ func (t *tx) record(r *row, e ledger.Entry, payloads ...payload) {
 
 // save is for changes that are no event, such as when the action is next due.
 func (t *tx) save(r *row) {
-	const values = `($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24)`
-	query := `INSERT INTO actions (` + columns + `) VALUES ` + values
+	const values = `$2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24`
+	query := `INSERT INTO actions (id, ` + columns + `) VALUES ($1, ` + values + `)`
 	if r.stored {
-		query = `UPDATE actions SET (` + columns + `) = ` + values + ` WHERE id = $1`
+		query = `UPDATE actions SET (` + columns + `) = (` + values + `) WHERE id = $1`
 	}
 	t.exec(query,
 		string(r.id), string(r.mandate), string(r.tool), string(r.state), string(r.code), nullBytes(r.call),

@@ -3,10 +3,8 @@ package store
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 )
 
@@ -15,11 +13,11 @@ import (
 // operations can read as plain logic.
 type session struct {
 	*Store
-	ctx        context.Context
-	timeout    time.Duration // of each statement; zero is none
-	statements *statements
-	presences  map[string]Presence
-	err        error
+	ctx       context.Context
+	timeout   time.Duration // of each statement; zero is none
+	held      *sql.Conn     // nil outside a transaction
+	presences map[string]Presence
+	err       error
 }
 
 // args are a query's parameters.
@@ -38,87 +36,32 @@ func (q *session) bounded() (context.Context, context.CancelFunc) {
 	return context.WithTimeout(q.ctx, q.timeout)
 }
 
-func (q *session) prepare(ctx context.Context, query string) (stmt *sql.Stmt) {
+func (q *session) ask(query string, params args, dest []any, visit func() bool) {
 	if q.err == nil {
-		stmt, q.err = q.statements.get(ctx, query)
+		ctx, cancel := q.bounded()
+		defer cancel()
+		q.fail(q.db.Run(ctx, q.held, query, params, dest, visit))
 	}
-	return stmt
 }
 
-func (q *session) exec(query string, params ...any) {
-	ctx, cancel := q.bounded()
-	defer cancel()
-	if stmt := q.prepare(ctx, query); stmt != nil {
-		_, q.err = stmt.ExecContext(ctx, params...)
-	}
-}
+func (q *session) exec(query string, params ...any) { q.ask(query, params, nil, nil) }
 
 // row scans a query's first row into dest, and reports whether there was one.
-func (q *session) row(query string, params args, dest ...any) bool {
-	ctx, cancel := q.bounded()
-	defer cancel()
-	stmt := q.prepare(ctx, query)
-	if stmt == nil {
-		return false
-	}
-	err := stmt.QueryRowContext(ctx, params...).Scan(dest...)
-	if !errors.Is(err, sql.ErrNoRows) {
-		q.fail(err)
-	}
-	return err == nil
+func (q *session) row(query string, params args, dest ...any) (found bool) {
+	q.ask(query, params, dest, func() bool { found = true; return false })
+	return found && q.err == nil
 }
 
 // each scans every row into dest and calls visit, which must run no query.
 func (q *session) each(query string, params args, dest []any, visit func()) {
-	ctx, cancel := q.bounded()
-	defer cancel()
-	stmt := q.prepare(ctx, query)
-	if stmt == nil {
-		return
-	}
-	rows, err := stmt.QueryContext(ctx, params...)
-	if err != nil {
-		q.fail(err)
-		return
-	}
-	defer func() { q.fail(rows.Close()) }()
-	for q.err == nil && rows.Next() {
-		if q.fail(rows.Scan(dest...)); q.err == nil {
-			visit()
-		}
-	}
-	q.fail(rows.Err())
+	q.ask(query, params, dest, func() bool { visit(); return q.err == nil })
 }
 
-// statements prepares each query once, on the pool or on one connection.
-type statements struct {
-	db Database
-	on interface {
-		Querier
-		PrepareContext(ctx context.Context, query string) (*sql.Stmt, error)
+func (q *session) querier() Querier {
+	if q.held == nil {
+		return q.db.Pool()
 	}
-	prepared sync.Map
-}
-
-func (s *statements) get(ctx context.Context, query string) (*sql.Stmt, error) {
-	stmt, ok := s.prepared.Load(query)
-	if !ok {
-		fresh, err := s.on.PrepareContext(ctx, s.db.Rewrite(query))
-		if err != nil {
-			return nil, err
-		}
-		if stmt, ok = s.prepared.LoadOrStore(query, fresh); ok {
-			_ = fresh.Close()
-		}
-	}
-	return stmt.(*sql.Stmt), nil
-}
-
-func (s *statements) close() {
-	for _, stmt := range s.prepared.Range {
-		_ = stmt.(*sql.Stmt).Close()
-	}
-	s.prepared.Clear()
+	return q.held
 }
 
 func unavailable(err error) error { return fmt.Errorf("%w: %w", ErrUnavailable, err) }

@@ -23,6 +23,9 @@ type Database interface {
 	Pool() *sql.DB
 	// Rewrite adapts a query whose parameters are written $1, $2.
 	Rewrite(query string) string
+	// Run runs a query on a connection that is held, or if that is nil on any. With
+	// a visit, it scans each row into dest and calls that, until it returns false.
+	Run(ctx context.Context, held *sql.Conn, query string, params, dest []any, visit func() bool) error
 	// Begin starts a transaction on conn that excludes every other writer, in
 	// any process, or fails within a bounded time. The caller ends the
 	// transaction and then calls release. Within it, a statement's error may be
@@ -51,7 +54,6 @@ type Store struct {
 	db         Database
 	keys       Keyring
 	now        func() time.Time
-	reads      statements
 	writer     *writer
 	watcher    watcher
 	keeper     keeper
@@ -66,14 +68,12 @@ type Store struct {
 // Open takes over db.
 func Open(db Database, keys Keyring, now func() time.Time) *Store {
 	s := &Store{db: db, keys: keys, now: now}
-	s.reads = statements{db: db, on: db.Pool()}
 	s.writer = startWriter(s)
 	s.close = sync.OnceValue(func() error {
 		if s.keeper.stop != nil {
 			s.keeper.stop()
 		}
 		s.writer.stop()
-		s.reads.close()
 		return db.Close()
 	})
 	return s
@@ -95,7 +95,7 @@ func (s *Store) scan(ctx context.Context, queries func(*session) error) error {
 }
 
 func (s *Store) readWithin(ctx context.Context, timeout time.Duration, queries func(*session) error) error {
-	q := session{Store: s, ctx: ctx, timeout: timeout, statements: &s.reads}
+	q := session{Store: s, ctx: ctx, timeout: timeout}
 	err := queries(&q)
 	if q.err != nil {
 		return unavailable(q.err)

@@ -198,7 +198,7 @@ func TestALargePayloadComesBackWhole(t *testing.T) {
 	if got := must(s.Payloads(t.Context(), history[0]))[ledger.Args]; string(got) != args {
 		t.Errorf("%d bytes came back of %d", len(got), len(args))
 	}
-	w.exec(`UPDATE payloads SET data = x'20' WHERE part = 2`)
+	w.exec(`UPDATE payloads SET data = x'20' WHERE part % 1000000 = 2`)
 	if _, err := s.Payloads(t.Context(), history[0]); err == nil {
 		t.Error("a changed payload was shown")
 	}

@@ -50,6 +50,7 @@ type tx struct {
 	kept      *kept.Mark       // the folder's, if the connection is new
 	withdrawn map[int64][]byte // by the operation that is running
 	cuts      int              // made so far
+	calls     int64            // intents and outcomes appended so far
 }
 
 // writer is the process's one writer. Whatever gathers while it waits for the
@@ -67,9 +68,9 @@ type writer struct {
 	stopwatch      atomic.Pointer[Stopwatch]
 
 	// Only the loop touches these.
-	conn       *sql.Conn
-	statements statements
-	trusted    trust
+	conn    *sql.Conn
+	noted   time.Time // when it last wrote its row of processes
+	trusted trust
 }
 
 func startWriter(s *Store) *writer {
@@ -158,7 +159,7 @@ func (w *writer) putBack(jobs []*job) {
 
 // transact returns the jobs that are over, for good or ill.
 func (w *writer) transact(ctx context.Context) (batch []*job, err error) {
-	t := &tx{session: session{Store: w.store, ctx: ctx, timeout: w.store.db.Timeout(), statements: &w.statements}}
+	t := &tx{session: session{Store: w.store, ctx: ctx, timeout: w.store.db.Timeout()}}
 	asked := time.Now()
 	release, err := w.begin(t)
 	if errors.Is(err, driver.ErrBadConn) { // it was lost while idle, and nothing has been written
@@ -192,15 +193,14 @@ func (w *writer) begin(t *tx) (release func(), err error) {
 		if w.conn, err = w.store.db.Pool().Conn(ctx); err != nil {
 			return nil, err
 		}
-		w.statements.db, w.statements.on = w.store.db, w.conn
 	}
+	t.held = w.conn
 	return w.store.db.Begin(t.ctx, w.conn)
 }
 
 func (w *writer) disconnect() {
 	w.succeeded.Store(nil)
 	if w.conn != nil {
-		w.statements.close()
 		_ = w.conn.Close()
 		w.conn = nil
 	}
@@ -209,6 +209,7 @@ func (w *writer) disconnect() {
 // run returns the batch without the jobs that it has left for the next.
 func (w *writer) run(t *tx, batch []*job) ([]*job, error) {
 	t.now, t.began = w.store.now().UTC().Truncate(time.Microsecond), time.Now()
+	left := w.succeeded.Load()
 	signed, err := w.loadHead(t)
 	if err != nil {
 		return batch, err
@@ -239,8 +240,11 @@ func (w *writer) run(t *tx, batch []*job) ([]*job, error) {
 		t.exec(`UPDATE head SET size = $1, peaks = $2, checkpoint = $3`, t.tree.Size(), t.tree.Peaks(), string(signed))
 	}
 	grown := t.trust(signed)
-	if t.process != "" {
+	// Nobody waits to see a process pass its own calls, and this is one more page to sync.
+	ownCalls := left != nil && left.Size == found && t.calls > 0 && found+t.calls == grown.Size
+	if t.process != "" && (!ownCalls || time.Since(w.noted) > time.Second) {
 		t.exec(`UPDATE processes SET enforced = $2 WHERE id = $1`, t.process, grown.Size-1)
+		w.noted = t.began
 	}
 	if t.exec("COMMIT"); t.err != nil {
 		return batch, t.err

@@ -19,14 +19,12 @@ CREATE TABLE ledger (
 );
 CREATE INDEX ledger_by_action ON ledger (action) WHERE action IS NOT NULL;
 
--- A large payload lies in several parts.
+-- A large payload lies in several parts. An entry's are numbered from its index times a million.
 CREATE TABLE payloads (
-    entry INTEGER NOT NULL,
-    name  TEXT    NOT NULL,
-    part  INTEGER NOT NULL,
-    salt  BLOB    NOT NULL,
-    data  BLOB    NOT NULL,
-    PRIMARY KEY (entry, name, part)
+    part INTEGER PRIMARY KEY,
+    name TEXT NOT NULL,
+    salt BLOB NOT NULL,
+    data BLOB NOT NULL
 );
 
 CREATE TABLE policies (

@@ -1,124 +1,72 @@
 package sqlite
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"strings"
 	"time"
-
-	"github.com/gofrs/flock"
-
-	"github.com/proviso-gate/proviso/internal/driver/store"
 )
 
 var errLocked = fmt.Errorf("another Proviso process has held the state's lock for over %s: resume or end that process", LockTimeout)
 
-// lock makes processes take turns at writing. SQLite's own lock is what keeps
+// turns makes processes take turns at writing. SQLite's own lock is what keeps
 // the data safe, but it is polled, so a busy gateway could starve a revocation.
 //
 // A process waits for the write lock while holding a turnstile. The one that
 // is writing cannot come round again without passing that first.
-func (db *Database) lock() (unlock func(), err error) {
-	deadline := time.Now().Add(LockTimeout)
-	turnstile, err := acquire(db.lockPath("turnstile"), deadline)
-	if err != nil {
-		return nil, err
-	}
-	defer release(turnstile)
-	write, err := acquire(db.lockPath("write"), deadline)
-	if err != nil {
-		return nil, err
-	}
-	return func() { release(write) }, nil
+type turns struct {
+	turnstile, write latch
+	own              chan struct{} // full while a goroutine is using the two, which keep out only other processes
 }
 
-func (db *Database) lockPath(name string) string { return filepath.Join(db.dir, "locks", name) }
+func (db *Database) openTurns() (err error) {
+	db.turns.own = make(chan struct{}, 1)
+	if db.turns.turnstile, err = openLatch(db.lockPath("turnstile")); err != nil {
+		return err
+	}
+	if db.turns.write, err = openLatch(db.lockPath("write")); err != nil {
+		return errors.Join(err, db.turns.turnstile.Close())
+	}
+	return nil
+}
 
-func acquire(path string, deadline time.Time) (*flock.Flock, error) {
-	lock := flock.New(path)
+func (t *turns) take() (release func(), err error) {
+	deadline := time.Now().Add(LockTimeout)
+	select {
+	case t.own <- struct{}{}: // without the cost of a timer
+	default:
+		select {
+		case t.own <- struct{}{}:
+		case <-time.After(LockTimeout):
+			return nil, errLocked
+		}
+	}
+	if err = acquire(t.turnstile, deadline); err == nil {
+		err = acquire(t.write, deadline)
+		_ = t.turnstile.Unlock() // it fails only for a closed file, which holds no lock
+	}
+	if err != nil {
+		<-t.own
+		return nil, err
+	}
+	return t.release, nil
+}
+
+func (t *turns) release() {
+	_ = t.write.Unlock()
+	<-t.own
+}
+
+func (t *turns) close() error { return errors.Join(t.turnstile.Close(), t.write.Close()) }
+
+func acquire(lock interface{ TryLock() (bool, error) }, deadline time.Time) error {
 	// Polling, because a blocked flock call cannot be called off.
 	for pause := 50 * time.Microsecond; ; pause = min(pause+pause/4, 2*time.Millisecond) {
 		if ok, err := lock.TryLock(); ok || err != nil {
-			return lock, err
+			return err
 		}
 		if time.Now().After(deadline) {
-			return nil, errLocked
+			return errLocked
 		}
 		time.Sleep(pause)
 	}
-}
-
-func release(lock *flock.Flock) { _ = lock.Unlock() } // it fails only for a closed file, which holds no lock
-
-const presencePrefix = "process-"
-
-// Enlist marks this process as alive until Close, by a lock that the system
-// drops if it dies. A paused process keeps it, and so still counts.
-func (db *Database) Enlist(process string) error {
-	// Under the write lock, so that no new file is swept away before it is locked.
-	unlock, err := db.lock()
-	if err != nil {
-		return err
-	}
-	defer unlock()
-
-	files, err := os.ReadDir(db.lockPath(""))
-	if err != nil {
-		return err
-	}
-	for _, file := range files {
-		if other, ok := strings.CutPrefix(file.Name(), presencePrefix); ok && !db.alive(other) {
-			_ = os.Remove(db.lockPath(file.Name())) // only tidying
-		}
-	}
-	db.presence, err = acquire(db.lockPath(presencePrefix+process), time.Now().Add(LockTimeout))
-	return err
-}
-
-// Presence never finds a process silent: on one machine, its lock tells.
-func (db *Database) Presence(_ context.Context, _ store.Querier, only string) (map[string]store.Presence, error) {
-	names := []string{presencePrefix + only}
-	if only == "" {
-		var err error
-		if names, err = fs.Glob(os.DirFS(db.lockPath("")), presencePrefix+"*"); err != nil {
-			return nil, err
-		}
-	}
-	found := map[string]store.Presence{}
-	for _, name := range names {
-		if process := strings.TrimPrefix(name, presencePrefix); db.alive(process) {
-			found[process] = store.Present
-		}
-	}
-	return found, nil
-}
-
-// Heard is always true, since a process is not present a moment longer than it lives.
-func (*Database) Heard(context.Context, store.Querier, string, time.Duration) (bool, error) {
-	return true, nil
-}
-
-// alive reports false only for a process that has certainly gone.
-func (db *Database) alive(process string) bool {
-	probe := flock.New(db.lockPath(presencePrefix+process), flock.SetFlag(os.O_RDONLY))
-	free, err := probe.TryRLock()
-	release(probe)
-	return !free && !errors.Is(err, fs.ErrNotExist)
-}
-
-// CheckVacant fails if a folder has a database, a part of one, or a process that had.
-func CheckVacant(dir string) error {
-	if found, _ := (&Database{dir: dir}).Presence(context.Background(), nil, ""); len(found) > 0 {
-		return fmt.Errorf("gateway processes are using %s: stop them first", dir)
-	}
-	for _, suffix := range []string{"", "-wal", "-journal"} {
-		if _, err := os.Lstat(filepath.Join(dir, FileName+suffix)); !errors.Is(err, fs.ErrNotExist) {
-			return fmt.Errorf("%s is not empty, and nothing here overwrites a ledger: move %s* out of it, and leave its folders keys and kept", dir, FileName)
-		}
-	}
-	return nil
 }

@@ -31,6 +31,8 @@ const LockTimeout = 5 * time.Second
 type Database struct {
 	dir      string
 	pool     *sql.DB
+	prepared prepared
+	turns    turns
 	presence *flock.Flock // held from Enlist until Close
 }
 
@@ -52,17 +54,19 @@ func Open(ctx context.Context, dir string) (*Database, error) {
 	if err := file.Close(); err != nil {
 		return nil, err
 	}
-	pool, err := driver.Open(source(path))
-	if err != nil {
+	db := &Database{dir: dir}
+	if err := db.openTurns(); err != nil {
 		return nil, err
 	}
+	if db.pool, err = driver.Open(source(path), db.prepared.open, db.prepared.close); err != nil {
+		return nil, errors.Join(err, db.turns.close())
+	}
 	connections := 1 + min(max(runtime.GOMAXPROCS(0), 2), 8) // the writer, and readers
-	pool.SetMaxOpenConns(connections)
-	pool.SetMaxIdleConns(connections)
+	db.pool.SetMaxOpenConns(connections)
+	db.pool.SetMaxIdleConns(connections)
 
-	db := &Database{dir: dir, pool: pool}
 	if err := db.migrate(ctx); err != nil {
-		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), pool.Close())
+		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), db.Close())
 	}
 	_ = os.Chmod(path+"-shm", 0o600) // the one file that the driver makes with a mode of its own
 	return db, nil
@@ -99,7 +103,7 @@ func (db *Database) migrate(ctx context.Context) error {
 	if version == known {
 		return nil
 	}
-	unlock, err := db.lock()
+	unlock, err := db.turns.take()
 	if err != nil {
 		return err
 	}
@@ -129,11 +133,11 @@ func (*Database) CheckClock() error { return nil }
 
 // Begin starts the only write transaction on the file.
 func (db *Database) Begin(ctx context.Context, conn *sql.Conn) (release func(), err error) {
-	unlock, err := db.lock()
+	unlock, err := db.turns.take()
 	if err != nil {
 		return nil, err
 	}
-	if _, err := conn.ExecContext(ctx, "BEGIN IMMEDIATE"); err != nil {
+	if err := db.Run(ctx, conn, "BEGIN IMMEDIATE", nil, nil, nil); err != nil {
 		unlock()
 		return nil, err
 	}
@@ -142,7 +146,7 @@ func (db *Database) Begin(ctx context.Context, conn *sql.Conn) (release func(), 
 
 // Scrub empties the journal, which holds old copies of deleted rows.
 func (db *Database) Scrub(ctx context.Context) error {
-	unlock, err := db.lock()
+	unlock, err := db.turns.take()
 	if err != nil {
 		return err
 	}
@@ -157,7 +161,7 @@ func (db *Database) Scrub(ctx context.Context) error {
 
 // Close closes the connections, and tells other processes that this one is gone.
 func (db *Database) Close() error {
-	err := db.pool.Close()
+	err := errors.Join(db.pool.Close(), db.turns.close())
 	if db.presence != nil {
 		err = errors.Join(err, db.presence.Unlock())
 		_ = os.Remove(db.presence.Path()) // or else the next Enlist does
