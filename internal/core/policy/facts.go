@@ -1,9 +1,11 @@
 package policy
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/proviso-gate/proviso/internal/core/action"
@@ -65,6 +67,8 @@ type known struct {
 	key      boundKey
 	records  []record
 	sources  []fact.Observation // of the records, unless they were given
+	spelt    [][]byte           // the canonical JSON of each source's values
+	earlier  *known             // the same need in an earlier selection, or nil
 	lack     *lack
 	ages     []time.Duration // of the records
 	doubt    *doubt
@@ -103,15 +107,24 @@ const clockSkew = 5 * time.Second
 // newest from each tool in the mandate tree, and those of its fact that have
 // [fact.UnknownKey].
 func (n Needs) Select(obs []fact.Observation, now time.Time) Facts {
+	return n.Reselect(Facts{}, obs, now)
+}
+
+// Reselect is [Needs.Select], but does not read again the values that it read for
+// earlier. A commit runs it while every other call waits.
+func (n Needs) Reselect(earlier Facts, obs []fact.Observation, now time.Time) Facts {
 	facts := Facts{plan: n.plan, known: make([]known, len(n.keys))}
 	for i, key := range n.keys {
 		need := &n.plan.needs[i]
 		k := &facts.known[i]
 		k.key, k.doubt, k.branches = key, need.fact.doubt, need.branches
+		if earlier.plan == n.plan {
+			k.earlier = &earlier.known[i]
+		}
 		if key.err != nil {
 			k.lack = &lack{why: keyless, problem: key.err.Error()}
 		} else if k.lack = k.pick(need.fact, obs, now); k.lack != nil {
-			k.records, k.sources = nil, nil
+			k.records, k.sources, k.spelt = nil, nil, nil
 		}
 	}
 	return facts
@@ -127,7 +140,7 @@ func (k *known) pick(d *declaration, obs []fact.Observation, now time.Time) *lac
 			continue
 		}
 		fresh := (d.maxAge == 0 || now.Sub(o.At) <= d.maxAge) && o.At.Sub(now) <= clockSkew
-		switch r, problem := d.stored(o); {
+		switch r, spelt, problem := k.read(d, o); {
 		case r == nil:
 			blocked.tools, blocked.problem = append(blocked.tools, t), problem
 			blocked.answered = blocked.answered || fresh && !o.Failed
@@ -136,7 +149,7 @@ func (k *known) pick(d *declaration, obs []fact.Observation, now time.Time) *lac
 		case !fresh:
 			wanting.tools, wanting.why = append(wanting.tools, t), max(wanting.why, stale)
 		default:
-			k.records, k.sources, k.ages = append(k.records, r), append(k.sources, *o), append(k.ages, now.Sub(o.At))
+			k.add(r, spelt, o, now)
 		}
 	}
 	if k.pickSupplied(d, obs, now) {
@@ -168,21 +181,29 @@ func newest(d *declaration, key string, t tool.Name, obs []fact.Observation) (la
 	return latest
 }
 
-// stored returns an observation's record, or nil and why it is unreadable. It
+func (k *known) add(r record, spelt []byte, o *fact.Observation, now time.Time) {
+	k.records, k.spelt, k.sources, k.ages = append(k.records, r), append(k.spelt, spelt), append(k.sources, *o), append(k.ages, now.Sub(o.At))
+}
+
+// read returns an observation's record, or nil and why it is unreadable. It
 // checks again, as a range or a label's values may have changed since.
-func (d *declaration) stored(o *fact.Observation) (record, string) {
+func (k *known) read(d *declaration, o *fact.Observation) (r record, spelt []byte, problem string) {
 	if len(o.Values) == 0 || o.Key == fact.UnknownKey {
-		return nil, o.Problem
+		return nil, nil, o.Problem
+	}
+	for i := 0; k.earlier != nil && i < len(k.earlier.sources); i++ {
+		if bytes.Equal(k.earlier.sources[i].Values, o.Values) {
+			return k.earlier.records[i], k.earlier.spelt[i], ""
+		}
 	}
 	parsed, err := strictjson.Parse(o.Values)
-	if err != nil {
-		return nil, err.Error()
+	if err == nil {
+		r, err = d.record(parsed)
 	}
-	r, err := d.record(parsed)
 	if err != nil {
-		return nil, err.Error()
+		return nil, nil, err.Error()
 	}
-	return r, ""
+	return r, strictjson.AppendCanonical(make([]byte, 0, len(o.Values)), parsed), ""
 }
 
 // Used returns the observations that were picked.
@@ -203,13 +224,12 @@ func (f Facts) Used() (used []fact.Used) {
 // Digest identifies the values that were picked, and which facts are lacking.
 // Looking a fact up again changes it only if the answer does.
 func (f Facts) Digest() [32]byte {
-	var text []byte
+	text := make([]byte, 0, 512)
 	for i, k := range f.known {
 		n := f.plan.needs[i]
 		text = fmt.Appendf(text, "%q %q %q %d\n", n.name, n.fact.name, k.key.canonical, len(k.records))
-		for _, o := range k.sources {
-			parsed, _ := strictjson.Parse(o.Values) // pick has parsed it before
-			text = append(strictjson.AppendCanonical(fmt.Appendf(text, "%q ", o.Tool), parsed), '\n')
+		for j, o := range k.sources {
+			text = append(append(append(strconv.AppendQuote(text, string(o.Tool)), ' '), k.spelt[j]...), '\n')
 		}
 	}
 	return sha256.Sum256(text)

@@ -3,7 +3,6 @@ package policy
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -28,11 +27,8 @@ func (d *declaration) record(v any) (record, error) {
 	if !ok {
 		return nil, fmt.Errorf("it must be an object of fields")
 	}
-	names := each(d.fields, func(f *field) string { return f.Name })
-	for _, name := range slices.Sorted(maps.Keys(members)) {
-		if !slices.Contains(names, name) {
-			return nil, fmt.Errorf("it has no field %.80q; %s", name, yamlfile.Suggest(name, names))
-		}
+	if unknown := d.unknownField(members); unknown != nil {
+		return nil, unknown
 	}
 	r := make(record, len(d.fields))
 	for i, f := range d.fields {
@@ -50,6 +46,20 @@ func (d *declaration) record(v any) (record, error) {
 		}
 	}
 	return r, nil
+}
+
+func (d *declaration) unknownField(members map[string]any) error {
+	var unknown []string
+	for name := range members {
+		if !slices.ContainsFunc(d.fields, func(f *field) bool { return f.Name == name }) {
+			unknown = append(unknown, name)
+		}
+	}
+	if unknown == nil {
+		return nil
+	}
+	first := slices.Min(unknown)
+	return fmt.Errorf("it has no field %.80q; %s", first, yamlfile.Suggest(first, each(d.fields, func(f *field) string { return f.Name })))
 }
 
 // fromNumber reads a JSON number as the numeric field's type. A decimal keeps

@@ -48,8 +48,9 @@ func (p *Policy) Supply(c *Call, facts map[string]jsontext.Value) (observed []fa
 func (k *known) pickSupplied(d *declaration, obs []fact.Observation, now time.Time) (found bool) {
 	for i := range obs {
 		if o := &obs[i]; d.supplied && o.Tool == fact.Caller && o.Fact == d.name && o.Key == k.key.canonical && o.Shape == d.shape {
-			if r, _ := d.stored(o); r != nil {
-				k.records, k.sources, k.ages, found = append(k.records, r), append(k.sources, *o), append(k.ages, now.Sub(o.At)), true
+			if r, spelt, _ := k.read(d, o); r != nil {
+				k.add(r, spelt, o, now)
+				found = true
 			}
 		}
 	}

@@ -65,7 +65,7 @@ func (b *Broker) decide(ctx context.Context, p *proposal) (err error) {
 	p.Observe, p.Fetchable = b.config.Observe, false
 	p.Subjects, p.Spends, p.Facts, p.Until = needs.Subjects, needs.Spends, facts.Digest(), facts.Until()
 	p.Select = func(observed []fact.Observation, now time.Time) [sha256.Size]byte {
-		return needs.Select(append(observed, p.supplied...), now).Digest()
+		return needs.Reselect(facts, append(observed, p.supplied...), now).Digest()
 	}
 	switch p.detail = decision.Advice; {
 	case decision.Verdict != action.Deny:
