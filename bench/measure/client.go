@@ -15,12 +15,13 @@ import (
 // client is one MCP session on one connection. It does without http.Client, which
 // would cost as much as a bare proxy does.
 type client struct {
-	conn    net.Conn
-	in      *bufio.Reader
-	head    string
-	request []byte
-	body    bytes.Buffer
-	lastID  int64
+	conn     net.Conn
+	in       *bufio.Reader
+	head     string
+	request  []byte
+	body     bytes.Buffer
+	lastID   int64
+	customer string // a member of an object
 }
 
 func dial(ctx context.Context, to *contender) (*client, error) {
@@ -83,5 +84,5 @@ var invoices atomic.Int64
 
 // pay makes a call that is unlike any other.
 func (c *client) pay() error {
-	return c.call("pay", `{"customer":"acme","amount":40.5,"memo":"invoice `+strconv.FormatInt(invoices.Add(1), 10)+`"}`, "r-20481")
+	return c.call("pay", "{"+c.customer+`,"amount":40.5,"memo":"invoice `+strconv.FormatInt(invoices.Add(1), 10)+`"}`, "r-20481")
 }

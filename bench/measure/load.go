@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 )
@@ -26,11 +27,12 @@ func load(ctx context.Context, to *contender, clients int, length time.Duration)
 			return turn{}, err
 		}
 		defer c.close()
+		// The look-up that its payments need, if the rule is certified.
+		c.customer = `"customer":"c` + strconv.Itoa(i) + `"`
+		if err := c.call("screen", "{"+c.customer+"}", "confidence"); err != nil {
+			return turn{}, err
+		}
 		crowd[i] = c
-	}
-	// The look-up that a certified payment needs. It also opens the way to the server.
-	if err := crowd[0].call("screen", `{"customer":"acme"}`, "confidence"); err != nil {
-		return turn{}, err
 	}
 
 	var running sync.WaitGroup

@@ -18,6 +18,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 )
 
@@ -59,7 +60,7 @@ func main() {
 	flag.BoolVar(&b.write, "write", false, "put the tables into docs/performance.md")
 	flag.StringVar(&b.binary, "binary", "", "measure this `program`, and build none")
 	flag.Parse()
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGPIPE) // or its processes would stay
 	err := b.run(ctx, os.Stdout, flag.Args())
 	stop()
 	exit(err)

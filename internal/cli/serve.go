@@ -59,6 +59,7 @@ func (a *app) serve(cmd *cobra.Command, config *gateway.Config, address string, 
 		if err := ready(g, url); err != nil {
 			return err
 		}
+		gateway.EaseCollections()
 		return g.Serve(ctx, secured)
 	})
 }
