@@ -12,6 +12,7 @@ import (
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/types"
+	"github.com/cedar-policy/cedar-go"
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/rego"
 	"github.com/open-policy-agent/opa/v1/storage/inmem"
@@ -21,7 +22,7 @@ import (
 	"github.com/proviso-gate/proviso/internal/core/strictjson"
 )
 
-// One rule in three languages. It reads all three labels, so one fault gives
+// One rule in four languages. It reads all three labels, so one fault gives
 // 1 + 2 + 3 + 2 = 8 branches, each with three constraints on drifting numbers.
 const (
 	decideTables = `{
@@ -41,6 +42,12 @@ const (
 			input.risk.confidence - 0.25 * input.risk.exposure >= 0.3
 			input.args.amount <= 5000
 		}`
+	// Cedar has no fractions and no look-up by a value. So its numbers are millionths,
+	// and it is handed the two limits, which is less work than the others have.
+	decideCedar = `permit (principal, action, resource) when {
+		context.score <= context.limit &&
+		2 * context.score + context.exposure <= 2 * context.load &&
+		4 * context.confidence - context.exposure >= 1200000 && context.amount <= 5000000000 };`
 	decideFacts = `version: 1
 facts:
   risk:
@@ -61,12 +68,14 @@ type sample struct {
 	facts policy.Facts
 	cel   cel.Activation
 	rego  ast.Value
+	cedar cedar.Request
 }
 
 type evaluators struct {
 	policy *policy.Policy
 	cel    cel.Program
 	rego   rego.PreparedEvalQuery
+	cedar  *cedar.PolicySet
 	tables map[string]any
 }
 
@@ -97,6 +106,7 @@ func newEvaluators(tb testing.TB) *evaluators {
 	e.cel = orPanic(env.Program(orPanic(checked, issues.Err()), cel.EvalOptions(cel.OptOptimize)))
 	store := inmem.NewFromObjectWithOpts(e.tables, inmem.OptReturnASTValuesOnRead(true))
 	e.rego = orPanic(rego.New(rego.Query("data.bank.allow"), rego.Module("bank.rego", decideRego), rego.Store(store)).PrepareForEval(tb.Context()))
+	e.cedar = orPanic(cedar.NewPolicySetFromBytes("bank.cedar", []byte(decideCedar)))
 	return e
 }
 
@@ -114,7 +124,28 @@ func (e *evaluators) draw(random *rand.Rand, p *policy.Policy) *sample {
 		facts: orPanic(p.Given("bank/pay", map[string]any{"risk": strict["risk"]}, nil)),
 		cel:   orPanic(cel.NewActivation(plain)),
 		rego:  orPanic(ast.InterfaceToValue(strict)),
+		cedar: cedarRequest(plain),
 	}
+}
+
+func cedarRequest(input map[string]any) cedar.Request {
+	at := func(path ...any) (v any) {
+		v = input
+		for _, name := range path {
+			v = v.(map[string]any)[name.(string)]
+		}
+		return v
+	}
+	long := func(path ...any) cedar.Value { return cedar.Long(math.Round(1e6 * at(path...).(float64))) }
+	return cedar.Request{Context: cedar.NewRecord(cedar.RecordMap{
+		"score": long("risk", "score"), "exposure": long("risk", "exposure"), "confidence": long("risk", "confidence"), "amount": long("args", "amount"),
+		"limit": long("tables", "limit", at("risk", "source"), at("risk", "region")), "load": long("tables", "load", at("risk", "entity")),
+	})}
+}
+
+func (e *evaluators) byCedar(s *sample) bool {
+	decision, _ := cedar.Authorize(e.cedar, nil, s.cedar)
+	return decision == cedar.Allow
 }
 
 func (e *evaluators) byCEL(s *sample) bool {
@@ -126,14 +157,14 @@ func (e *evaluators) byOPA(tb testing.TB, s *sample) bool {
 	return orPanic(e.rego.Eval(tb.Context(), rego.EvalParsedInput(s.rego))).Allowed()
 }
 
-// samples returns calls with each verdict, having checked that the three
+// samples returns calls with each verdict, having checked that all the
 // evaluators agree at the observed point of every one.
 func (e *evaluators) samples(tb testing.TB, p *policy.Policy) map[action.Verdict][]*sample {
 	random, byVerdict := rand.New(rand.NewPCG(1, 2)), map[action.Verdict][]*sample{}
 	for range 1000 {
 		s := e.draw(random, p)
 		d := p.Decide(&s.call, s.facts)
-		if ours := d.Category != action.Unsafe; ours != e.byCEL(s) || ours != e.byOPA(tb, s) {
+		if ours := d.Category != action.Unsafe; ours != e.byCEL(s) || ours != e.byOPA(tb, s) || ours != e.byCedar(s) {
 			tb.Fatalf("the evaluators disagree on %v: %+v", s.rego, d)
 		}
 		byVerdict[d.Verdict] = append(byVerdict[d.Verdict], s)
@@ -141,7 +172,7 @@ func (e *evaluators) samples(tb testing.TB, p *policy.Policy) map[action.Verdict
 	return byVerdict
 }
 
-func TestDecideAgreesWithOPAAndCEL(t *testing.T) {
+func TestDecideAgreesWithOtherEvaluators(t *testing.T) {
 	e := newEvaluators(t)
 	if got := e.policy.Summary().Rules[0].Branches; got != 8 {
 		t.Errorf("the rule has %v branches", got)
@@ -177,6 +208,7 @@ func BenchmarkDecide(b *testing.B) {
 				round("proviso", samples[verdict], func(s *sample) { e.policy.Decide(&s.call, s.facts) })
 				round("proviso-1000-rules", crowdedSamples[verdict], func(s *sample) { crowded.Decide(&s.call, s.facts) })
 				round("cel", samples[verdict], func(s *sample) { e.byCEL(s) })
+				round("cedar", samples[verdict], func(s *sample) { e.byCedar(s) })
 				round("opa", samples[verdict], func(s *sample) { e.byOPA(b, s) })
 			}
 			b.ReportMetric(0, "ns/op")
@@ -184,7 +216,9 @@ func BenchmarkDecide(b *testing.B) {
 				b.ReportMetric(ns, name+"-ns")
 			}
 			b.ReportMetric(best["opa"]/best["proviso"], "opa/proviso")
-			b.ReportMetric(best["cel"]/best["proviso"], "cel/proviso")
+			b.ReportMetric(best["proviso"]/best["cel"], "proviso/cel")
+			s := samples[verdict][0]
+			b.ReportMetric(testing.AllocsPerRun(100, func() { e.policy.Decide(&s.call, s.facts) }), "allocations")
 		})
 	}
 }
