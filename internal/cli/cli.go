@@ -41,7 +41,7 @@ type app struct {
 
 // Main runs the command line and returns the exit status.
 func Main() int {
-	cmd, err := new(app).root().ExecuteContextC(context.Background())
+	cmd, err := Root().ExecuteContextC(context.Background())
 	if err == nil {
 		return exitYes
 	}
@@ -54,7 +54,11 @@ func Main() int {
 	return exitCouldNot
 }
 
-func (a *app) root() *cobra.Command {
+//go:generate go test -run TestReferenceIsCurrent . -update
+
+// Root returns the tree of commands, of which docs/reference/commands.md is made.
+func Root() *cobra.Command {
+	a := new(app)
 	root := &cobra.Command{
 		Use:   "proviso",
 		Short: "A gateway between AI agents and their tools",
