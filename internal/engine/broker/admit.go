@@ -79,11 +79,11 @@ func (b *Broker) admit(p *proposal, t *upstream.Tool, down error) {
 	}
 	p.Tool, p.Idempotent, p.Probed = t.Name, t.Idempotent, b.config.Lookups[t.Name] != nil
 	p.Fenced, p.found = t.Fenced(), true
-	if !p.Mandate.Tools.Match(t.Name) {
-		if p.detail = unlisted; t.IsMethod() {
-			p.detail = unoffered
-		}
-		p.deny(action.Denied, fmt.Sprintf("the mandate does not cover %s", t.Name))
+	advice := unlisted
+	if t.IsMethod() {
+		advice = unoffered
+	}
+	if !p.admitTool(advice) {
 		return
 	}
 
@@ -96,16 +96,14 @@ func (b *Broker) admit(p *proposal, t *upstream.Tool, down error) {
 		return
 	}
 
-	args, err := strictjson.ParseObject(p.Args)
 	// The schema of a tool that is not listed is none of the agent's business.
-	if err == nil && b.couldPass(t.Name) {
-		err = t.Check(args)
+	var schema func(map[string]any) error
+	if b.couldPass(t.Name) {
+		schema = t.Check
 	}
-	if err != nil {
-		p.denyArguments(err)
+	if !p.admitArguments(schema) {
 		return
 	}
-	p.Values, p.Fingerprint = args, action.NewFingerprint(t.Name, args)
 	if t.IsModel() {
 		p.Tokens = chat.Reservation(p.Args)
 	}
@@ -115,7 +113,32 @@ func (b *Broker) admit(p *proposal, t *upstream.Tool, down error) {
 		p.deny(action.ServerUnavailable, b.secrets.hideText(down.Error()))
 		return
 	}
-	p.target, p.judged = t, policy.Call{Tool: t.Name, Args: args, Mandate: p.Mandate}
+	p.target, p.judged = t, policy.Call{Tool: t.Name, Args: p.Values, Mandate: p.Mandate}
+}
+
+// admitTool denies a tool that the mandate does not cover, with advice for the agent.
+func (p *proposal) admitTool(advice string) bool {
+	if p.Mandate.Tools.Match(p.Tool) {
+		return true
+	}
+	p.detail = advice
+	p.deny(action.Denied, fmt.Sprintf("the mandate does not cover %s", p.Tool))
+	return false
+}
+
+// admitArguments reads the arguments, and denies those that are not strict JSON
+// or that the schema, if there is one, refuses.
+func (p *proposal) admitArguments(schema func(map[string]any) error) bool {
+	args, err := strictjson.ParseObject(p.Args)
+	if err == nil && schema != nil {
+		err = schema(args)
+	}
+	if err != nil {
+		p.denyArguments(err)
+		return false
+	}
+	p.Values, p.Fingerprint = args, action.NewFingerprint(p.Tool, args)
+	return true
 }
 
 func (p *proposal) deny(code action.Code, reason string) {

@@ -15,7 +15,6 @@ import (
 	"github.com/proviso-gate/proviso/internal/core/action"
 	"github.com/proviso-gate/proviso/internal/core/mandate"
 	"github.com/proviso-gate/proviso/internal/core/policy"
-	"github.com/proviso-gate/proviso/internal/core/strictjson"
 	"github.com/proviso-gate/proviso/internal/core/tool"
 	"github.com/proviso-gate/proviso/internal/driver/store"
 )
@@ -99,18 +98,10 @@ func (b *Broker) admitOutside(p *proposal, c OutsideCall) (err error) {
 		p.deny(action.Denied, fmt.Sprintf("%.200q is not a tool of a server with door: %s", c.Tool, c.Door))
 		return nil
 	}
-	if p.Tool = c.Tool; !p.Mandate.Tools.Match(c.Tool) {
-		p.detail = "Your mandate does not cover this tool."
-		p.deny(action.Denied, fmt.Sprintf("the mandate does not cover %s", c.Tool))
+	if p.Tool = c.Tool; !p.admitTool("Your mandate does not cover this tool.") || !p.admitArguments(nil) {
 		return nil
 	}
-	args, err := strictjson.ParseObject(p.Args)
-	if err != nil {
-		p.denyArguments(err)
-		return nil
-	}
-	p.Values, p.Fingerprint = args, action.NewFingerprint(c.Tool, args)
-	p.judged = policy.Call{Tool: c.Tool, Args: args, Mandate: p.Mandate, Now: p.Grounds.Now.UTC()}
+	p.judged = policy.Call{Tool: c.Tool, Args: p.Values, Mandate: p.Mandate, Now: p.Grounds.Now.UTC()}
 	if len(c.Facts) > 0 {
 		p.supplied, p.Outside.Supplied, err = p.rules.Supply(&p.judged, c.Facts)
 	}
