@@ -26,7 +26,7 @@ func (g *Gateway) Local(name string) client.Config {
 // apiHandler's long polls end with ctx.
 func (g *Gateway) apiHandler(ctx context.Context) http.Handler {
 	c := g.apiConfig()
-	c.Closing, c.Gate = ctx.Done(), g.gate()
+	c.Closing, c.Guard = ctx.Done(), g.guard()
 	return api.NewHandler(c)
 }
 

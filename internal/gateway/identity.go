@@ -6,15 +6,15 @@ import (
 	"fmt"
 	"net/http"
 
+	"github.com/proviso-gate/proviso/internal/door/access"
 	"github.com/proviso-gate/proviso/internal/door/console"
-	"github.com/proviso-gate/proviso/internal/door/gate"
 	"github.com/proviso-gate/proviso/internal/driver/issuer"
 )
 
 // identity is who besides the gateway vouches for people, and for agents. Either may be nil.
 type identity struct {
 	people *console.OIDC
-	agents *gate.Agents
+	agents *access.Agents
 }
 
 // openIdentity asks no provider anything, so one that is down holds nothing up.
@@ -31,14 +31,14 @@ func (c *Config) openIdentity(state *State, options Options) (id identity, err e
 		id.people.Open = state.SignIn
 	}
 	if c.agentIssuers != nil {
-		id.agents = &gate.Agents{URL: c.URL(), Store: state.Store, Now: options.Now}
+		id.agents = &access.Agents{URL: c.URL(), Store: state.Store, Now: options.Now}
 	}
 	for _, a := range c.agentIssuers {
 		opened, err := a.open(options)
 		if err != nil {
 			return id, err
 		}
-		id.agents.Providers = append(id.agents.Providers, gate.Provider{Issuer: opened, Audiences: a.audiences, Scopes: a.scopes})
+		id.agents.Providers = append(id.agents.Providers, access.Provider{Issuer: opened, Audiences: a.audiences, Scopes: a.scopes})
 	}
 	return id, nil
 }
@@ -77,8 +77,8 @@ func (c *Config) ProbeIdentity(ctx context.Context) (faults []error) {
 	return faults
 }
 
-func (g *Gateway) gate() gate.Gate {
-	return gate.Gate{Hosts: g.config.Hosts, Origins: g.config.Origins, Agents: g.agents}
+func (g *Gateway) guard() access.Guard {
+	return access.Guard{Hosts: g.config.Hosts, Origins: g.config.Origins, Agents: g.agents}
 }
 
 // discoveryRoutes adds nothing without an issuer: a client that finds the document
@@ -87,7 +87,7 @@ func (g *Gateway) discoveryRoutes(routes *http.ServeMux) {
 	if g.agents == nil {
 		return
 	}
-	for _, resource := range []string{"", gate.MCPPath} {
-		routes.Handle("GET "+gate.MetadataPath+resource, g.gate().Metadata(resource))
+	for _, resource := range []string{"", access.MCPPath} {
+		routes.Handle("GET "+access.MetadataPath+resource, g.guard().Metadata(resource))
 	}
 }

@@ -4,14 +4,14 @@ import (
 	"net/http"
 
 	"github.com/proviso-gate/proviso/internal/core/action"
+	"github.com/proviso-gate/proviso/internal/door/access"
 	"github.com/proviso-gate/proviso/internal/door/admission"
 	"github.com/proviso-gate/proviso/internal/door/authzen"
-	"github.com/proviso-gate/proviso/internal/door/gate"
 )
 
 // enforcerRoutes opens the doors for other gateways and for clusters, if a server has one.
 func (g *Gateway) enforcerRoutes(routes *http.ServeMux) {
-	enforcers := gate.Enforcers{Gate: gate.Gate{Hosts: g.config.Hosts, Origins: g.config.Origins}, Store: g.State.Store, Log: g.options.Log}
+	enforcers := access.Enforcers{Guard: access.Guard{Hosts: g.config.Hosts, Origins: g.config.Origins}, Store: g.State.Store, Log: g.options.Log}
 	gateways := &authzen.Door{Enforcers: enforcers, Broker: g.broker, URL: g.config.URL()}
 	clusters := &admission.Door{Enforcers: enforcers, Broker: g.broker, Clusters: map[string]admission.Cluster{}}
 	for name, s := range g.config.outside {

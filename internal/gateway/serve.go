@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/proviso-gate/proviso/internal/door/gate"
+	"github.com/proviso-gate/proviso/internal/door/access"
 	"github.com/proviso-gate/proviso/internal/door/mcp"
 	"github.com/proviso-gate/proviso/internal/driver/store"
 )
@@ -45,7 +45,7 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 	g.enforcerRoutes(others)
 	routes.HandleFunc("GET /healthz", health)
 	routes.Handle("GET /readyz", ready)
-	routes.Handle("GET /metrics", &gate.Auditors{Operator: g.State.Operator, Now: g.options.Now, Next: scrapes})
+	routes.Handle("GET /metrics", &access.Auditors{Operator: g.State.Operator, Now: g.options.Now, Next: scrapes})
 
 	var requests sync.RWMutex // read-locked by each one; Close does not wait for them
 	server := &http.Server{

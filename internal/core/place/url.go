@@ -119,6 +119,13 @@ func IsIP(s string) (bool, error) {
 	return notIP == nil, err
 }
 
+// IsLoopback reports whether a host, without brackets or a port, is the machine
+// that reads it. It is for the gateway's own addresses, and not for rules.
+func IsLoopback(host string) bool {
+	address, err := netip.ParseAddr(host)
+	return strings.EqualFold(host, "localhost") || err == nil && address.IsLoopback()
+}
+
 // InDomain reports whether a host is the given one, or a name below it.
 func InDomain(s, parent string) (bool, error) {
 	host, err := Host(s)

@@ -16,7 +16,7 @@ import (
 	"github.com/proviso-gate/proviso/internal/core/action"
 	"github.com/proviso-gate/proviso/internal/core/mandate"
 	"github.com/proviso-gate/proviso/internal/core/tool"
-	"github.com/proviso-gate/proviso/internal/door/gate"
+	"github.com/proviso-gate/proviso/internal/door/access"
 	"github.com/proviso-gate/proviso/internal/driver/store"
 	"github.com/proviso-gate/proviso/internal/engine/broker"
 )
@@ -46,7 +46,7 @@ func (c Cluster) isAgent(user string) bool {
 
 // Door answers API servers.
 type Door struct {
-	gate.Enforcers
+	access.Enforcers
 	Broker   *broker.Broker
 	Clusters map[string]Cluster
 }
@@ -79,7 +79,7 @@ func (d *Door) admitted(handle func(*visit, []byte)) http.HandlerFunc {
 			http.Error(w, fmt.Sprintf("%.80q is not a server with door: admission that has %s among its enforcers", v.server, who.Name), http.StatusForbidden)
 			return
 		}
-		if body, ok := gate.Body(w, in, maxBody); ok {
+		if body, ok := access.Body(w, in, maxBody); ok {
 			handle(v, body)
 		}
 	}
@@ -106,8 +106,7 @@ func (v *visit) review(body []byte) {
 			answer.Annotations = map[action.ID]string{p.Action: allowed}
 		}
 	}
-	v.w.Header().Set("Content-Type", "application/json")
-	_ = json.MarshalWrite(v.w, review{APIVersion: r.APIVersion, Kind: r.Kind, Response: answer}) // the API server has gone
+	access.Answer(v.w, http.StatusOK, review{APIVersion: r.APIVersion, Kind: r.Kind, Response: answer})
 }
 
 func (v *visit) ask(ctx context.Context, r *request) (broker.Permission, error) {
@@ -125,7 +124,7 @@ func (v *visit) ask(ctx context.Context, r *request) (broker.Permission, error) 
 	}
 	patience, _ := time.ParseDuration(v.in.URL.Query().Get("timeout")) // without one, nothing is held
 	return v.Broker.Allow(ctx, broker.OutsideCall{
-		Asker: v.asker, Mandate: binding.Mandate, Tool: tool.Join(v.server, r.tool()), Args: r.args(gate.Bearer(v.in)),
+		Asker: v.asker, Mandate: binding.Mandate, Tool: tool.Join(v.server, r.tool()), Args: r.args(access.Bearer(v.in)),
 		DryRun: r.dryRun(), Hold: max(patience, 0) - margin,
 	})
 }

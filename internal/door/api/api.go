@@ -17,7 +17,7 @@ import (
 	"github.com/proviso-gate/proviso/internal/core/action"
 	"github.com/proviso-gate/proviso/internal/core/mandate"
 	"github.com/proviso-gate/proviso/internal/core/tool"
-	"github.com/proviso-gate/proviso/internal/door/gate"
+	"github.com/proviso-gate/proviso/internal/door/access"
 	"github.com/proviso-gate/proviso/internal/driver/store"
 	"github.com/proviso-gate/proviso/internal/engine/broker"
 	"github.com/proviso-gate/proviso/internal/engine/queue"
@@ -46,7 +46,7 @@ type Config struct {
 	// These are for a running gateway. [Local] needs none of them.
 	Broker  *broker.Broker
 	Queue   *queue.Queue
-	Gate    gate.Gate
+	Guard   access.Guard
 	Closing <-chan struct{} // ends the long polls
 }
 
@@ -123,7 +123,7 @@ func newServer(config Config, owner *mandate.Operator) *server {
 func (s *server) ServeHTTP(w http.ResponseWriter, in *http.Request) {
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	if err := s.Gate.Check(in); err != nil {
+	if err := s.Guard.Check(in); err != nil {
 		newProblem(http.StatusForbidden, client.CodeForeignRequest, err.Error()).write(w)
 		return
 	}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/proviso-gate/proviso/internal/core/mandate"
 	"github.com/proviso-gate/proviso/internal/core/tool"
-	"github.com/proviso-gate/proviso/internal/door/gate"
+	"github.com/proviso-gate/proviso/internal/door/access"
 	"github.com/proviso-gate/proviso/internal/driver/store"
 )
 
@@ -52,7 +52,7 @@ func (s *server) oauth(handle func(*http.Request, mandate.Token) (any, error)) h
 			if _, _, basic := in.BasicAuth(); e.status == http.StatusUnauthorized && basic {
 				w.Header().Set("WWW-Authenticate", `Basic realm="proviso"`)
 			} else if e.status == http.StatusUnauthorized {
-				gate.Challenge(w, gate.Bearer(in))
+				access.Challenge(w, access.Bearer(in))
 			}
 			w.WriteHeader(e.status)
 			answer = e
@@ -75,7 +75,7 @@ func formToken(w http.ResponseWriter, in *http.Request) (mandate.Token, error) {
 
 // enforcer returns the name of the caller, whose token is a bearer's or a Basic password.
 func (s *server) enforcer(in *http.Request) (string, error) {
-	token, code := gate.Bearer(in), "invalid_token"
+	token, code := access.Bearer(in), "invalid_token"
 	user, password, basic := in.BasicAuth()
 	if basic || token == "" {
 		token, code = mandate.Token(formDecoded(password)), "invalid_client"
@@ -145,7 +145,7 @@ func scopeOf(glob tool.Glob) string {
 // revokeToken is RFC 7009. Whoever has a token holds its mandate, and needs no other credential.
 func (s *server) revokeToken(in *http.Request, token mandate.Token) (_ any, err error) {
 	var by string
-	if in.Header.Get("Authorization") != "" && gate.Bearer(in) != token {
+	if in.Header.Get("Authorization") != "" && access.Bearer(in) != token {
 		if by, err = s.enforcer(in); err != nil {
 			return nil, err
 		}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/proviso-gate/proviso/client"
 	"github.com/proviso-gate/proviso/internal/core/mandate"
-	"github.com/proviso-gate/proviso/internal/door/gate"
+	"github.com/proviso-gate/proviso/internal/door/access"
 	"github.com/proviso-gate/proviso/internal/driver/store"
 )
 
@@ -105,17 +105,17 @@ func register[Caller, I, O any](s *server, op huma.Operation, handle func(contex
 // document says of the route, and refuses a route of which that says nothing.
 func (s *server) admit(ctx huma.Context, next func(huma.Context)) {
 	in, w := humago.Unwrap(ctx)
-	token := gate.Bearer(in)
+	token := access.Bearer(in)
 	var caller any
 	var err error
 	switch needs := ctx.Operation().Security; {
-	case len(needs) == 1 && needs[0][agentScheme] != nil && s.Gate.Agents.Takes(token):
+	case len(needs) == 1 && needs[0][agentScheme] != nil && s.Guard.Agents.Takes(token):
 		var expires time.Time
 		caller, expires, err = s.agentByJWT(ctx.Context(), w, in)
 		ctx = huma.WithValue(ctx, lapseKey{}, expires)
 	case len(needs) == 1 && needs[0][agentScheme] != nil:
 		if caller, err = s.agent(ctx.Context(), token); err != nil && problemOf(err).Status == http.StatusUnauthorized {
-			s.Gate.Agents.Challenge(w, in, nil)
+			s.Guard.Agents.Challenge(w, in, nil)
 		}
 	case len(needs) == 1 && len(needs[0][operatorScheme]) == 1:
 		if caller, err = s.operator(ctx.Context(), token, mandate.Role(needs[0][operatorScheme][0])); err == nil && s.Observe {
@@ -136,7 +136,7 @@ func (s *server) admit(ctx huma.Context, next func(huma.Context)) {
 	}
 	p := problemOf(err)
 	if p.Status == http.StatusUnauthorized && w.Header().Get("WWW-Authenticate") == "" {
-		gate.Challenge(w, token)
+		access.Challenge(w, token)
 	}
 	p.write(w)
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/proviso-gate/proviso/client"
 	"github.com/proviso-gate/proviso/internal/core/mandate"
 	"github.com/proviso-gate/proviso/internal/core/yamlfile"
-	"github.com/proviso-gate/proviso/internal/door/gate"
+	"github.com/proviso-gate/proviso/internal/door/access"
 )
 
 // lapseKey has the time at which the request's token expires, if it does.
@@ -27,12 +27,12 @@ func (s *server) whileValid(ctx context.Context, wait time.Duration) time.Durati
 
 // agentByJWT is [server.agent] for an identity provider's token.
 func (s *server) agentByJWT(ctx context.Context, w http.ResponseWriter, in *http.Request) (*mandate.Mandate, time.Time, error) {
-	m, expires, err := s.Gate.Agents.Admit(ctx, gate.Bearer(in))
-	denial, denied := errors.AsType[*gate.DeniedError](err)
+	m, expires, err := s.Guard.Agents.Admit(ctx, access.Bearer(in))
+	denial, denied := errors.AsType[*access.DeniedError](err)
 	if !denied {
 		return m, expires, s.discreet(err)
 	}
-	s.Gate.Agents.Challenge(w, in, err)
+	s.Guard.Agents.Challenge(w, in, err)
 	code := map[int]string{
 		http.StatusUnauthorized: client.CodeUnauthenticated, http.StatusForbidden: client.CodeForbidden, http.StatusServiceUnavailable: client.CodeStateUnavailable,
 	}[denial.Status]

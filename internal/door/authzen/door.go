@@ -11,10 +11,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/proviso-gate/proviso/internal/core/mandate"
-	"github.com/proviso-gate/proviso/internal/door/gate"
+	"github.com/proviso-gate/proviso/internal/door/access"
 	"github.com/proviso-gate/proviso/internal/engine/broker"
 )
 
@@ -41,7 +39,7 @@ type Server struct {
 
 // Door answers evaluations.
 type Door struct {
-	gate.Enforcers
+	access.Enforcers
 	Broker  *broker.Broker
 	Servers []Server
 	URL     string // the gateway's, which identifies it as a decision point
@@ -68,14 +66,9 @@ func (d *Door) discover(w http.ResponseWriter, in *http.Request) {
 		http.Error(w, err.Error(), http.StatusForbidden)
 		return
 	}
-	answer(w, map[string]string{
+	access.Answer(w, http.StatusOK, map[string]string{
 		"policy_decision_point": d.URL, "access_evaluation_endpoint": d.URL + singlePath, "access_evaluations_endpoint": d.URL + batchPath,
 	})
-}
-
-func answer(w http.ResponseWriter, body any) {
-	w.Header().Set("Content-Type", "application/json")
-	_ = json.MarshalWrite(w, body, json.Deterministic(true)) // the caller has gone
 }
 
 func (d *Door) serve(w http.ResponseWriter, in *http.Request) {
@@ -93,7 +86,7 @@ func (d *Door) serve(w http.ResponseWriter, in *http.Request) {
 		http.Error(w, "the request needs Content-Type: application/json", http.StatusBadRequest)
 		return
 	}
-	body, ok := gate.Body(w, in, maxBody)
+	body, ok := access.Body(w, in, maxBody)
 	if !ok {
 		return
 	}
@@ -107,7 +100,7 @@ func (d *Door) serve(w http.ResponseWriter, in *http.Request) {
 	}
 
 	if r.batch {
-		answer(w, map[string][]decision{"evaluations": e.evaluateAll(in.Context(), r)})
+		access.Answer(w, http.StatusOK, map[string][]decision{"evaluations": e.evaluateAll(in.Context(), r)})
 		return
 	}
 	if id := in.Header.Get(idHeader); len(id) <= broker.MaxKey {
@@ -116,7 +109,7 @@ func (d *Door) serve(w http.ResponseWriter, in *http.Request) {
 	if one := e.evaluate(in.Context(), r.all[0]); one.Context.Error != nil {
 		http.Error(w, one.Context.Error.Message, one.Context.Error.Status)
 	} else {
-		answer(w, one)
+		access.Answer(w, http.StatusOK, one)
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/proviso-gate/proviso/client"
-	"github.com/proviso-gate/proviso/internal/door/gate"
+	"github.com/proviso-gate/proviso/internal/door/access"
 )
 
 // root is where the console is mounted. Routes and redirects are relative to it.
@@ -74,8 +74,8 @@ func (c *console) ServeHTTP(w http.ResponseWriter, in *http.Request) {
 	h.Set("Cross-Origin-Resource-Policy", "same-origin")
 	h.Set("Referrer-Policy", "same-origin") // under no-referrer, our own forms' Origin would be null
 
-	// The gate is asked only about Host: to it, any port of loopback is a friendly origin.
-	if err := (gate.Gate{Hosts: c.Hosts}).Check(&http.Request{Host: in.Host}); err != nil {
+	// The guard is asked only about Host: to it, any port of loopback is a friendly origin.
+	if err := (access.Guard{Hosts: c.Hosts}).Check(&http.Request{Host: in.Host}); err != nil {
 		http.Error(w, err.Error(), http.StatusForbidden)
 		return
 	}

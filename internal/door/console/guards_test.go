@@ -231,7 +231,7 @@ func TestTheConsoleImportsNoStateAndNoEngine(t *testing.T) {
 	}
 	for _, path := range pkg.Imports {
 		_, ours, internal := strings.Cut(path, "proviso/internal/")
-		if internal && !strings.HasPrefix(ours, "core/") && ours != "door/gate" && ours != "driver/issuer" || path == "os" || strings.HasPrefix(path, "database/") {
+		if internal && !strings.HasPrefix(ours, "core/") && ours != "door/access" && ours != "driver/issuer" || path == "os" || strings.HasPrefix(path, "database/") {
 			t.Errorf("it imports %s", path)
 		}
 	}

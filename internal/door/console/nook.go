@@ -8,7 +8,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/proviso-gate/proviso/internal/door/gate"
+	"github.com/proviso-gate/proviso/internal/core/place"
 )
 
 // A browser sends a host's cookies to all its ports, and an agent with a shell can
@@ -47,7 +47,7 @@ func (v *visit) secure() bool { return v.in.TLS != nil || strings.HasPrefix(v.UR
 func (v *visit) certified() bool {
 	local := func(address string) bool {
 		u, err := url.Parse(strings.ToLower(address))
-		return err != nil || gate.IsLoopback(u.Hostname()) || strings.HasSuffix(u.Hostname(), ".localhost")
+		return err != nil || place.IsLoopback(u.Hostname()) || strings.HasSuffix(u.Hostname(), ".localhost")
 	}
 	return v.secure() && !local(v.URL) && !local("//"+v.in.Host)
 }

@@ -6,17 +6,17 @@ import (
 	"time"
 
 	"github.com/proviso-gate/proviso/internal/core/mandate"
-	"github.com/proviso-gate/proviso/internal/door/gate"
+	"github.com/proviso-gate/proviso/internal/door/access"
 )
 
 // admit returns the mandate behind a request, and when its token expires if it does.
 // Otherwise it refuses the request and returns nil. It reads nothing of the body.
 func (h *Handler) admit(out *responder, in *http.Request) (m *mandate.Mandate, expires time.Time) {
-	if err := (gate.Gate{Hosts: h.hosts, Origins: h.origins}).Check(in); err != nil {
+	if err := (access.Guard{Hosts: h.hosts, Origins: h.origins}).Check(in); err != nil {
 		out.deny(http.StatusForbidden, err.Error())
 		return nil, expires
 	}
-	token := gate.Bearer(in)
+	token := access.Bearer(in)
 	if token == "" {
 		h.agents.Challenge(out.w, in, nil)
 		out.deny(http.StatusUnauthorized, "send a mandate's token as Authorization: Bearer TOKEN")
@@ -28,7 +28,7 @@ func (h *Handler) admit(out *responder, in *http.Request) (m *mandate.Mandate, e
 	} else {
 		m, err = h.broker.Admit(in.Context(), token)
 	}
-	switch denial, denied := errors.AsType[*gate.DeniedError](err); {
+	switch denial, denied := errors.AsType[*access.DeniedError](err); {
 	case err == nil:
 		return m, expires
 	case denied:

@@ -13,7 +13,7 @@ import (
 
 	"github.com/proviso-gate/proviso/internal/core/mandate"
 	"github.com/proviso-gate/proviso/internal/core/mcpwire"
-	"github.com/proviso-gate/proviso/internal/door/gate"
+	"github.com/proviso-gate/proviso/internal/door/access"
 	"github.com/proviso-gate/proviso/internal/driver/telemetry"
 	"github.com/proviso-gate/proviso/internal/driver/upstream"
 	"github.com/proviso-gate/proviso/internal/engine/broker"
@@ -32,11 +32,11 @@ type Broker interface {
 
 // Options configure the door. Loopback hosts and origins are always allowed.
 type Options struct {
-	Version string       // the gateway's, as clients are told
-	Hosts   []string     // further values of Host: a name, or name:port
-	Origins []string     // further values of Origin, such as https://app.example
-	Agents  *gate.Agents // nil means that no JWT is taken
-	Log     *slog.Logger // nil means no log
+	Version string         // the gateway's, as clients are told
+	Hosts   []string       // further values of Host: a name, or name:port
+	Origins []string       // further values of Origin, such as https://app.example
+	Agents  *access.Agents // nil means that no JWT is taken
+	Log     *slog.Logger   // nil means no log
 	// Roots is [broker.Broker.OfferRoots], where a client on standard input is the only one.
 	Roots func(*mandate.Mandate, *broker.Client)
 	// Post leads to other nodes that a client's next request may reach; nil if there are none.

@@ -6,7 +6,7 @@ import (
 	"sync"
 
 	"github.com/proviso-gate/proviso/internal/core/mcpwire"
-	"github.com/proviso-gate/proviso/internal/door/gate"
+	"github.com/proviso-gate/proviso/internal/door/access"
 )
 
 // NewHandler returns the handler of the MCP endpoint. When the http.Server
@@ -23,7 +23,7 @@ func NewHandler(b Broker, o Options) *Handler {
 type Handler struct {
 	*door
 	hosts, origins []string
-	agents         *gate.Agents
+	agents         *access.Agents
 	lapses         lapses
 	unmirrored     unmirrored
 	load           load

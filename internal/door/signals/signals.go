@@ -15,9 +15,9 @@ import (
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
-	"github.com/go-json-experiment/json"
 
 	"github.com/proviso-gate/proviso/internal/core/signal"
+	"github.com/proviso-gate/proviso/internal/door/access"
 	"github.com/proviso-gate/proviso/internal/driver/issuer"
 	"github.com/proviso-gate/proviso/internal/driver/notify"
 	"github.com/proviso-gate/proviso/internal/driver/store"
@@ -53,7 +53,7 @@ func (d *Door) Register(routes *http.ServeMux) {
 }
 
 func (d *Door) describe(w http.ResponseWriter, _ *http.Request) {
-	answer(w, http.StatusOK, map[string]any{
+	access.Answer(w, http.StatusOK, map[string]any{
 		"spec_version": "1_0", "issuer": d.URL, "jwks_uri": d.URL + keysPath,
 		"delivery_methods_supported": []string{signal.Push}, "default_subjects": "ALL",
 	})
@@ -69,7 +69,7 @@ func (d *Door) publishKey(w http.ResponseWriter, in *http.Request) {
 		d.unavailable(w, err)
 		return
 	}
-	answer(w, http.StatusOK, jose.JSONWebKeySet{Keys: []jose.JSONWebKey{public}})
+	access.Answer(w, http.StatusOK, jose.JSONWebKeySet{Keys: []jose.JSONWebKey{public}})
 }
 
 func (d *Door) push(w http.ResponseWriter, in *http.Request) {
@@ -77,7 +77,7 @@ func (d *Door) push(w http.ResponseWriter, in *http.Request) {
 	err := d.take(in)
 	if refusal, ok := errors.AsType[*signal.RefusalError](err); ok {
 		w.Header().Set("Content-Language", "en")
-		answer(w, http.StatusBadRequest, refusal)
+		access.Answer(w, http.StatusBadRequest, refusal)
 	} else if err != nil {
 		d.unavailable(w, err)
 	} else {
@@ -143,10 +143,4 @@ func (d *Door) unavailable(w http.ResponseWriter, err error) {
 	}
 	w.Header().Set("Retry-After", "10")
 	http.Error(w, "the gateway cannot do this just now: try again", http.StatusServiceUnavailable)
-}
-
-func answer(w http.ResponseWriter, status int, body any) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_ = json.MarshalWrite(w, body, json.Deterministic(true)) // the client has gone
 }

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
@@ -18,6 +17,8 @@ import (
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/proviso-gate/proviso/internal/core/place"
 )
 
 // The limits of what a provider sends.
@@ -45,7 +46,7 @@ func CheckURL(address string) error {
 	if err != nil || u.Hostname() == "" || u.User != nil || u.Fragment != "" || u.Scheme != "https" && u.Scheme != "http" {
 		return errors.New("write a whole URL with no password, as in https://login.example.com")
 	}
-	if ip, _ := netip.ParseAddr(u.Hostname()); u.Scheme == "http" && !ip.IsLoopback() && u.Hostname() != "localhost" {
+	if u.Scheme == "http" && !place.IsLoopback(u.Hostname()) {
 		return errors.New("beyond this machine, an identity provider needs https")
 	}
 	return nil

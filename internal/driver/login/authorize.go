@@ -14,13 +14,15 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 	"golang.org/x/oauth2"
+
+	"github.com/proviso-gate/proviso/internal/core/place"
 )
 
 const patience = 10 * time.Minute // for the person at the browser
 
 // CheckRedirect says whether Proviso can listen at an address for a login's end.
 func CheckRedirect(address string) error {
-	if u, err := url.Parse(address); err != nil || u.Scheme != "http" || !loopback(u) || u.Port() == "" {
+	if u, err := url.Parse(address); err != nil || u.Scheme != "http" || !place.IsLoopback(u.Hostname()) || u.Port() == "" {
 		return errors.New("this must be an http address on this machine, with its port, as in http://127.0.0.1:8400/callback")
 	}
 	return nil

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
@@ -15,6 +14,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/modelcontextprotocol/go-sdk/auth"
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
+
+	"github.com/proviso-gate/proviso/internal/core/place"
 )
 
 // discovery has a transport of its own, as the SDK's default refuses an
@@ -128,10 +129,5 @@ func port(u *url.URL) string {
 // secure allows plain HTTP only on this machine, and only for a server that is here too.
 func secure(address string, server *url.URL) bool {
 	u, err := url.Parse(address)
-	return err == nil && (u.Scheme == "https" || u.Scheme == "http" && loopback(u) && loopback(server))
-}
-
-func loopback(u *url.URL) bool {
-	ip, _ := netip.ParseAddr(u.Hostname())
-	return ip.IsLoopback() || u.Hostname() == "localhost"
+	return err == nil && (u.Scheme == "https" || u.Scheme == "http" && place.IsLoopback(u.Hostname()) && place.IsLoopback(server.Hostname()))
 }

@@ -1,4 +1,4 @@
-package gate_test
+package access_test
 
 import (
 	"encoding/base64"
@@ -13,7 +13,7 @@ import (
 
 	"github.com/proviso-gate/proviso/internal/core/mandate"
 	"github.com/proviso-gate/proviso/internal/core/tool"
-	"github.com/proviso-gate/proviso/internal/door/gate"
+	"github.com/proviso-gate/proviso/internal/door/access"
 	"github.com/proviso-gate/proviso/internal/driver/issuer"
 	"github.com/proviso-gate/proviso/internal/gateway"
 	"github.com/proviso-gate/proviso/internal/testenv/issuermock"
@@ -26,7 +26,7 @@ type claims = issuermock.Claims
 // fixture trusts two providers. The first one's subject "bot" has a mandate.
 type fixture struct {
 	testing.TB
-	agents        *gate.Agents
+	agents        *access.Agents
 	first, second *issuermock.Provider
 	mandate       mandate.ID
 }
@@ -41,7 +41,7 @@ func newFixture(t testing.TB) *fixture {
 	open := func(p *issuermock.Provider) *issuer.Issuer {
 		return issuer.New(issuer.Config{URL: p.URL, Log: slog.New(slog.DiscardHandler), Now: time.Now})
 	}
-	f.agents = &gate.Agents{URL: own, Store: state.Store, Now: time.Now, Providers: []gate.Provider{
+	f.agents = &access.Agents{URL: own, Store: state.Store, Now: time.Now, Providers: []access.Provider{
 		{Issuer: open(f.first), Scopes: []string{"tools"}}, {Issuer: open(f.second), Audiences: []string{"api://proviso"}},
 	}}
 	f.grant()
@@ -67,7 +67,7 @@ func (f *fixture) want(what, token string, status int, words string) {
 	f.Helper()
 	got, said := http.StatusOK, ""
 	m, _, err := f.agents.Admit(f.Context(), mandate.Token(token))
-	if denial, ok := errors.AsType[*gate.DeniedError](err); ok {
+	if denial, ok := errors.AsType[*access.DeniedError](err); ok {
 		out, in := httptest.NewRecorder(), httptest.NewRequestWithContext(f.Context(), http.MethodPost, "/mcp", nil)
 		in.Header.Set("Authorization", "Bearer "+token)
 		f.agents.Challenge(out, in, err)

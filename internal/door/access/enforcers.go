@@ -1,12 +1,10 @@
-package gate
+package access
 
 import (
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"net/http"
-	"time"
 
 	"github.com/proviso-gate/proviso/internal/core/mandate"
 	"github.com/proviso-gate/proviso/internal/driver/store"
@@ -14,7 +12,7 @@ import (
 
 // Enforcers admits the programs that ask whether an agent may act.
 type Enforcers struct {
-	Gate
+	Guard
 	Store *store.Store
 	Log   *slog.Logger
 }
@@ -44,19 +42,4 @@ func (e Enforcers) Admit(w http.ResponseWriter, in *http.Request) (who mandate.S
 func (e Enforcers) Unavailable(w http.ResponseWriter, err error) {
 	e.Log.Error("cannot answer an enforcer", "error", err)
 	http.Error(w, "the gateway cannot use its state: try again later", http.StatusServiceUnavailable)
-}
-
-// Body returns a request's body, or else answers it in plain text.
-func Body(w http.ResponseWriter, in *http.Request, limit int64) (body []byte, ok bool) {
-	control := http.NewResponseController(w)
-	_ = control.SetReadDeadline(time.Now().Add(time.Minute)) // a writer without deadlines is not on a network
-	body, err := io.ReadAll(http.MaxBytesReader(w, in.Body, limit))
-	if _, large := errors.AsType[*http.MaxBytesError](err); large {
-		http.Error(w, fmt.Sprintf("the body is past the limit of %d MiB", limit>>20), http.StatusRequestEntityTooLarge)
-	} else if err != nil {
-		http.Error(w, "the body did not arrive whole", http.StatusBadRequest)
-	} else {
-		_ = control.SetReadDeadline(time.Time{}) // or it would end a wait for review
-	}
-	return body, err == nil
 }

@@ -1,12 +1,10 @@
-package gate
+package access
 
 import (
 	"errors"
 	"fmt"
 	"net/http"
 	"strings"
-
-	"github.com/go-json-experiment/json"
 )
 
 // The gateway is two protected resources in the sense of RFC 9728: its MCP
@@ -40,7 +38,7 @@ func (a *Agents) Challenge(w http.ResponseWriter, in *http.Request, why error) {
 }
 
 // Metadata returns the handler of the document for a resource's path. It needs Agents.
-func (g Gate) Metadata(path string) http.HandlerFunc {
+func (g Guard) Metadata(path string) http.HandlerFunc {
 	a := g.Agents
 	document := struct {
 		Resource string   `json:"resource"`
@@ -57,7 +55,6 @@ func (g Gate) Metadata(path string) http.HandlerFunc {
 			http.Error(w, err.Error(), http.StatusForbidden)
 			return
 		}
-		w.Header().Set("Content-Type", "application/json")
-		_ = json.MarshalWrite(w, document) // the client has gone
+		Answer(w, http.StatusOK, document)
 	}
 }
