@@ -8,6 +8,8 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+
+	"github.com/proviso-gate/proviso/internal/driver/web"
 )
 
 // Endpoint takes questions by POST.
@@ -16,8 +18,7 @@ type Endpoint struct {
 	Headers map[string]string
 }
 
-// A redirect would take the headers and the question somewhere undeclared.
-var noRedirects = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+var client = web.NewClient(nil, 0)
 
 // Ask is [Program.Ask] over HTTP, where what is said is why it could not be reached.
 // The error goes into evidence, so it is in our own words: the URL may hold a secret.
@@ -31,7 +32,7 @@ func (e Endpoint) Ask(ctx context.Context, question []byte, limit int) (answer, 
 	for name, value := range e.Headers {
 		request.Header.Set(name, value)
 	}
-	response, err := noRedirects.Do(request)
+	response, err := client.Do(request)
 	if failure, ok := errors.AsType[*url.Error](err); ok {
 		said = []byte(failure.Err.Error())
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/proviso-gate/proviso/internal/core/place"
+	"github.com/proviso-gate/proviso/internal/driver/web"
 )
 
 // The limits of what a provider sends.
@@ -53,14 +54,10 @@ func CheckURL(address string) error {
 }
 
 func newClient(roots *x509.CertPool) *http.Client {
-	return &http.Client{
-		Timeout: patience,
-		Transport: bounded{&http.Transport{
-			Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{RootCAs: roots},
-			DisableKeepAlives: true, // requests are rare
-		}},
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}
+	return web.NewClient(bounded{&http.Transport{
+		Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{RootCAs: roots},
+		DisableKeepAlives: true, // requests are rare
+	}}, patience)
 }
 
 type bounded struct{ next http.RoundTripper }

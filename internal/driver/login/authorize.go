@@ -65,7 +65,7 @@ func (l *Login) In(ctx context.Context, visit func(address string)) error {
 	case answer.Get("code") == "":
 		return fmt.Errorf("the authorization server said %.40q (%.200s); try again", answer.Get("error"), cmp.Or(answer.Get("error_description"), "with no reason"))
 	}
-	token, err := config.Exchange(context.WithValue(ctx, oauth2.HTTPClient, web), answer.Get("code"), oauth2.VerifierOption(verifier), resource)
+	token, err := config.Exchange(context.WithValue(ctx, oauth2.HTTPClient, endpoints), answer.Get("code"), oauth2.VerifierOption(verifier), resource)
 	if err != nil {
 		return fmt.Errorf("no token was granted: %w; check the server's oauth settings", refusal(err))
 	}
@@ -94,7 +94,7 @@ func (l *Login) identify(ctx context.Context, a authority, redirect string, g *g
 		client, err := oauthex.RegisterClient(ctx, a.RegistrationEndpoint, &oauthex.ClientRegistrationMetadata{
 			ClientName: "Proviso", ApplicationType: "native", RedirectURIs: []string{redirect}, TokenEndpointAuthMethod: method,
 			GrantTypes: []string{"authorization_code", "refresh_token"}, ResponseTypes: []string{"code"},
-		}, web)
+		}, endpoints)
 		if err != nil {
 			return fmt.Errorf("its authorization server refused a new client (%.300s); %s", err.Error(), next)
 		}

@@ -19,7 +19,8 @@ import (
 )
 
 // discovery has a transport of its own, as the SDK's default refuses an
-// authorization server inside a company's network.
+// authorization server inside a company's network. The SDK decides which
+// redirects it follows: it carries no secret.
 var discovery = &http.Client{Timeout: requestTimeout, Transport: http.DefaultTransport}
 
 // authority is who grants tokens for a server, and what to ask it for.
@@ -86,7 +87,7 @@ func challengeOf(ctx context.Context, server *url.URL) (map[string]string, error
 	for _, try := range [][2]string{{http.MethodPost, `{"jsonrpc":"2.0","id":1,"method":"ping"}`}, {http.MethodGet, ""}} {
 		request, _ := http.NewRequestWithContext(ctx, try[0], server.String(), strings.NewReader(try[1])) // the URL has parsed
 		request.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
-		response, err := web.Do(request)
+		response, err := endpoints.Do(request)
 		if err != nil {
 			return nil, fmt.Errorf("it could not be reached (%w); check its url", errors.Unwrap(err)) // err itself quotes the URL
 		}
@@ -103,7 +104,7 @@ func challengeOf(ctx context.Context, server *url.URL) (map[string]string, error
 
 func getJSON(ctx context.Context, address string, into any) bool {
 	request, _ := http.NewRequestWithContext(ctx, http.MethodGet, address, nil) // the URL has parsed
-	response, err := web.Do(request)
+	response, err := endpoints.Do(request)
 	if err != nil {
 		return false
 	}

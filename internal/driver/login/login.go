@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,6 +18,7 @@ import (
 	"golang.org/x/oauth2"
 
 	"github.com/proviso-gate/proviso/internal/driver/disk"
+	"github.com/proviso-gate/proviso/internal/driver/web"
 )
 
 const requestTimeout = 30 * time.Second
@@ -121,11 +121,7 @@ func (l *Login) lock(ctx context.Context) (unlock func(), err error) {
 	return func() { _ = lock.Unlock() }, nil
 }
 
-// web follows no redirect, which could take a code or a token elsewhere.
-var web = &http.Client{
-	Timeout:       requestTimeout,
-	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-}
+var endpoints = web.NewClient(nil, requestTimeout)
 
 // refusal words a failure of the token endpoint without its body, which may
 // repeat the request.

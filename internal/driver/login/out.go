@@ -45,7 +45,7 @@ func (g *grant) revoke(ctx context.Context) bool {
 	if g.Style == oauth2.AuthStyleInHeader {
 		request.SetBasicAuth(url.QueryEscape(g.ClientID), url.QueryEscape(g.ClientSecret))
 	}
-	response, err := web.Do(request)
+	response, err := endpoints.Do(request)
 	if err != nil {
 		return false
 	}

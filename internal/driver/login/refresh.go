@@ -60,7 +60,7 @@ func (l *Login) renew(ctx context.Context) (*grant, error) {
 		return g, err
 	}
 	// Giving up halfway would lose the next refresh token, and with it the login.
-	ctx = context.WithValue(context.WithoutCancel(ctx), oauth2.HTTPClient, web)
+	ctx = context.WithValue(context.WithoutCancel(ctx), oauth2.HTTPClient, endpoints)
 	// Not oauth2.Config, whose refresh cannot name the resource.
 	token, err := (&clientcredentials.Config{
 		ClientID: g.ClientID, ClientSecret: g.ClientSecret, TokenURL: g.TokenURL, AuthStyle: g.Style,

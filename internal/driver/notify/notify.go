@@ -18,6 +18,7 @@ import (
 
 	"github.com/proviso-gate/proviso/internal/core/notice"
 	"github.com/proviso-gate/proviso/internal/core/signal"
+	"github.com/proviso-gate/proviso/internal/driver/web"
 )
 
 // Timeout is how long a receiver has to answer.
@@ -44,8 +45,7 @@ type FailureError struct {
 
 func (f *FailureError) Error() string { return f.Problem }
 
-// A redirect would take the notice and its headers somewhere undeclared.
-var client = &http.Client{Timeout: Timeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+var client = web.NewClient(nil, Timeout)
 
 // Send returns nil once the receiver has taken the notice.
 func (r *Receiver) Send(ctx context.Context, n notice.Notice, now time.Time) error {

@@ -18,6 +18,8 @@ import (
 
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/proviso-gate/proviso/internal/driver/web"
 )
 
 // exporter posts spans as OTLP/HTTP. The library's own client, and the package that
@@ -34,10 +36,8 @@ type exporter struct {
 }
 
 func newExporter(to Collector, m *metrics, log *slog.Logger) *exporter {
-	e := &exporter{to: to, metrics: m, log: log, client: &http.Client{
-		Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: to.TLS, ForceAttemptHTTP2: true, IdleConnTimeout: time.Minute},
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }, // it would take the headers along
-	}}
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: to.TLS, ForceAttemptHTTP2: true, IdleConnTimeout: time.Minute}
+	e := &exporter{to: to, metrics: m, log: log, client: web.NewClient(transport, 0)}
 	e.abandoned, e.abandon = context.WithCancel(context.Background())
 	return e
 }
