@@ -128,6 +128,6 @@ func (t Trust) Accepts(tier plan.Tier) bool {
 	return tier == plan.Certified || tier > plan.Certified && tier <= t.Weakest
 }
 
-// Digest differs between any two sets of signers that differ. A verdict reached under one
+// Digest differs between any two sets of signers that differ. What was checked under one
 // digest says nothing of another.
 func (t Trust) Digest() [sha256.Size]byte { return t.digest }

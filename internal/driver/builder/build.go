@@ -8,9 +8,7 @@ package builder
 
 import (
 	"context"
-	"crypto/ed25519"
 	"fmt"
-	"time"
 
 	"github.com/proviso-gate/proviso/internal/core/gowasm"
 	"github.com/proviso-gate/proviso/internal/core/purity"
@@ -72,28 +70,10 @@ func purify(ctx context.Context, compiled []byte, limits sandbox.Limits) ([]byte
 	return module, nil
 }
 
-// initialise runs a probe. The gate is the only way to run a module, so this
-// one gets a gate of its own, and a certificate that no other would accept.
+// initialise runs a probe, and returns the state that it leaves.
 func initialise(ctx context.Context, probe []byte, limits sandbox.Limits) ([]byte, error) {
-	_, key, err := ed25519.GenerateKey(nil)
-	if err != nil {
-		return nil, err
-	}
-	now := time.Now()
-	certificate, err := purity.Certify(probe, purity.Terms{Name: "probe", Issued: now, Expires: now.Add(time.Hour)}, key)
-	if err != nil {
-		return nil, err
-	}
-	trust, err := purity.NewTrust(purity.Signer{Name: "builder", Key: purity.PublicKeyOf(key), Role: purity.Certifier})
-	if err != nil {
-		return nil, err
-	}
 	// Compiling would take longer than interpreting code that runs once.
-	gate, err := sandbox.NewGate(sandbox.Config{Trust: trust, Limits: limits, Interpret: true})
-	if err != nil {
-		return nil, err
-	}
-	executor, err := gate.Admit(ctx, probe, certificate)
+	executor, err := sandbox.Rehearse(ctx, sandbox.Config{Limits: limits, Interpret: true}, probe)
 	if err != nil {
 		return nil, err
 	}

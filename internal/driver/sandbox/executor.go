@@ -21,12 +21,12 @@ import (
 type Executor struct {
 	gate    *Gate
 	sealed  []byte // the certificate's file
-	verdict atomic.Pointer[verdict]
+	opened  atomic.Pointer[opened]
 	program *program
 }
 
-// A verdict is a certificate as it was opened under one set of keys.
-type verdict struct {
+// opened is a certificate as it was read under one set of keys.
+type opened struct {
 	trust       [sha256.Size]byte
 	whitelist   purity.Whitelist
 	certificate purity.Certificate
@@ -48,7 +48,7 @@ type Directive struct {
 
 // Certificate returns what the executor was admitted on.
 func (e *Executor) Certificate() purity.Certificate {
-	c := e.verdict.Load().certificate
+	c := e.opened.Load().certificate
 	c.Proof.Imports = slices.Clone(c.Proof.Imports)
 	return c
 }
@@ -56,7 +56,7 @@ func (e *Executor) Certificate() purity.Certificate {
 // check reports whether the certificate holds now, under the gate's present trust.
 func (e *Executor) check() error {
 	trust, now := e.gate.trust.Load(), e.gate.config.Now()
-	if v := e.verdict.Load(); v != nil && v.trust == trust.Digest() && v.whitelist == trust.Whitelist {
+	if v := e.opened.Load(); v != nil && v.trust == trust.Digest() && v.whitelist == trust.Whitelist {
 		return v.certificate.Current(now)
 	}
 	certificate, err := purity.OpenCertificate(e.sealed, *trust, now)
@@ -64,7 +64,7 @@ func (e *Executor) check() error {
 		err = trust.Whitelist.Admits(certificate.Proof)
 	}
 	if err == nil {
-		e.verdict.Store(&verdict{trust.Digest(), trust.Whitelist, certificate})
+		e.opened.Store(&opened{trust.Digest(), trust.Whitelist, certificate})
 	}
 	return err
 }

@@ -3,7 +3,6 @@ package workflow
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
@@ -33,7 +32,7 @@ func (e *Executors) admitNative(a *Admitted, trust purity.Trust, limits sandbox.
 	if len(binary) > purity.MaxProgramSize {
 		return fmt.Errorf("%s is past the limit of %d MiB", path, purity.MaxProgramSize>>20)
 	}
-	a.Code.Module = fmt.Sprintf("%x", sha256.Sum256(binary))
+	a.Code.Module = digest(binary)
 	p := a.Program
 	if a.Tier == plan.Vetted {
 		if a.Certificate, err = e.certificate(path); err != nil {

@@ -3,16 +3,12 @@ package workflow
 import (
 	"bytes"
 	"context"
-	"crypto/ed25519"
 	"errors"
 	"fmt"
-	"path/filepath"
-	"time"
 
 	"github.com/proviso-gate/proviso/internal/core/action"
 	"github.com/proviso-gate/proviso/internal/core/ledger"
 	"github.com/proviso-gate/proviso/internal/core/plan"
-	"github.com/proviso-gate/proviso/internal/core/purity"
 	"github.com/proviso-gate/proviso/internal/driver/sandbox"
 )
 
@@ -74,9 +70,8 @@ func difference(now plan.Step, was map[ledger.PayloadName][]byte, fuel int64) st
 	return ""
 }
 
-// rehearse takes a kept module through a gate of its own, on a certificate made
-// for the occasion. The one that it ran on may since have been revoked, which is
-// just when a replay is wanted; and the gate proves it pure whoever signs.
+// rehearse admits a kept module without the certificate that it ran on. That may
+// since have been revoked, which is just when a replay is wanted.
 func (e *Executors) rehearse(ctx context.Context, code plan.Code) (stepFunc, error) {
 	if code.Tier != plan.Certified {
 		return nil, errors.New("only a run of tier 1 can be replayed: to start a native program again might repeat whatever else it does")
@@ -85,26 +80,9 @@ func (e *Executors) rehearse(ctx context.Context, code plan.Code) (stepFunc, err
 	if err != nil {
 		return nil, err
 	}
-	_, key, err := ed25519.GenerateKey(nil)
-	if err != nil {
-		return nil, err
-	}
-	now := time.Now()
-	certificate, err := purity.Certify(module, purity.Terms{Name: "replay", Issued: now, Expires: now.Add(24 * time.Hour)}, key)
-	if err != nil {
-		return nil, err
-	}
-	if purity.SubjectOf(certificate) != code.Module {
+	if digest(module) != code.Module {
 		return nil, errors.New("the state's copy of the module is not the one that the ledger names: restore the state from a backup")
 	}
-	trust, err := purity.NewTrust(purity.Signer{Name: "replay", Key: purity.PublicKeyOf(key), Role: purity.Certifier})
-	if err != nil {
-		return nil, err
-	}
-	gate, err := sandbox.NewGate(sandbox.Config{Trust: trust, Limits: e.config.Limits, CacheDir: filepath.Join(e.config.Dir, "compiled")})
-	if err != nil {
-		return nil, err
-	}
-	executor, err := gate.Admit(ctx, module, certificate)
+	executor, err := sandbox.Rehearse(ctx, e.config.sandbox(), module)
 	return inSandbox(executor), err
 }

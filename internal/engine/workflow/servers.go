@@ -54,25 +54,20 @@ type services struct {
 	log   *slog.Logger
 }
 
-func text(r upstream.Request, key string) string {
-	text, _ := mcpwire.Text(mcpwire.Get(r.Args, key))
-	return text
-}
-
 func (v services) remember(_ context.Context, r upstream.Request) action.Answer {
 	value := mcpwire.Get(r.Args, "value")
 	if value == nil {
 		value = jsontext.Value("null")
 	}
-	return answer(`{}`, v.store.Remember(r.Mandate, r.Action, text(r, "key"), value))
+	return answer(`{}`, v.store.Remember(r.Mandate, r.Action, mcpwire.GetText(r.Args, "key"), value))
 }
 
 func (v services) forget(_ context.Context, r upstream.Request) action.Answer {
-	return answer(`{}`, v.store.Remember(r.Mandate, r.Action, text(r, "key"), nil))
+	return answer(`{}`, v.store.Remember(r.Mandate, r.Action, mcpwire.GetText(r.Args, "key"), nil))
 }
 
 func (v services) recall(ctx context.Context, r upstream.Request) action.Answer {
-	value, err := v.store.Recall(ctx, r.Mandate, text(r, "key"))
+	value, err := v.store.Recall(ctx, r.Mandate, mcpwire.GetText(r.Args, "key"))
 	if value == nil {
 		return answer(`{"found":false,"value":null}`, err)
 	}
@@ -81,7 +76,7 @@ func (v services) recall(ctx context.Context, r upstream.Request) action.Answer 
 
 // emit has little to do: the event is its action's record in the ledger.
 func (v services) emit(_ context.Context, r upstream.Request) action.Answer {
-	v.log.Info("an event", "type", text(r, "type"), "action", r.Action, "mandate", r.Mandate.ID)
+	v.log.Info("an event", "type", mcpwire.GetText(r.Args, "type"), "action", r.Action, "mandate", r.Mandate.ID)
 	return answer(`{}`, nil)
 }
 
