@@ -14,6 +14,7 @@ import (
 	"github.com/proviso-gate/proviso/internal/core/mandate"
 	"github.com/proviso-gate/proviso/internal/core/tool"
 	"github.com/proviso-gate/proviso/internal/driver/store"
+	"github.com/proviso-gate/proviso/internal/engine/export"
 )
 
 func (s *server) activityRoutes() {
@@ -77,6 +78,6 @@ func (s *server) getProof(ctx context.Context, _ string, in *struct {
 	Named
 	Payloads bool `query:"payloads" doc:"Include arguments, results and notes."`
 }) (func(huma.Context), error) {
-	write, err := s.Stopper.Proof(ctx, action.ID(in.ID), in.Payloads)
+	write, err := export.Action(ctx, s.Store, action.ID(in.ID), in.Payloads)
 	return s.stream(linesType, write), err
 }

@@ -12,6 +12,9 @@ import (
 	"github.com/proviso-gate/proviso/internal/core/action"
 	"github.com/proviso-gate/proviso/internal/core/ledger"
 	"github.com/proviso-gate/proviso/internal/core/mandate"
+	"github.com/proviso-gate/proviso/internal/engine/export"
+
+	"github.com/danielgtaylor/huma/v2"
 )
 
 func (s *server) ledgerRoutes() {
@@ -20,6 +23,7 @@ func (s *server) ledgerRoutes() {
 	forOperators(s, mandate.Auditor, get("/ledger/entries/{index}", "get-entry", "Get an entry with its payloads"), s.getEntry)
 	forOperators(s, mandate.Auditor, get("/ledger/checkpoint", "get-checkpoint", "Get the latest signed checkpoint"), s.getCheckpoint)
 	forOperators(s, mandate.Auditor, get("/ledger/keys", "get-keys", "Get the ledger's public keys"), s.getKeys)
+	forOperators(s, mandate.Auditor, download("/ledger/export", "export-ledger", "Export the whole ledger", linesType), s.exportLedger)
 	forOperators(s, mandate.Auditor, post("/ledger/verify", "verify-ledger", "Audit the whole ledger"), s.verifyLedger)
 	forOperators(s, mandate.Admin, post("/ledger/rotate", "rotate-key", "Give the ledger a new key"), s.rotate)
 	forOperators(s, mandate.Admin, post("/ledger/erase", "erase", "Destroy payloads"), s.erase)
@@ -157,4 +161,11 @@ func (s *server) erase(ctx context.Context, by string, in *struct{ Body client.E
 		erased.Entries, err = s.Store.EraseBefore(ctx, e.Before, by)
 	}
 	return erased, err
+}
+
+func (s *server) exportLedger(ctx context.Context, _ string, in *struct {
+	Payloads bool `query:"payloads" doc:"Include arguments, results and notes."`
+}) (func(huma.Context), error) {
+	write, err := export.Ledger(ctx, s.Store, in.Payloads)
+	return s.stream(linesType, write), err
 }

@@ -19,7 +19,6 @@ func (s *server) stopRoutes() {
 	forOperators(s, mandate.Admin, post("/mandates/{id}/stop", "stop-mandate", "Revoke a mandate, wind down its work, and report"), s.stopMandate)
 	forOperators(s, mandate.Auditor, get("/mandates/{id}/report", "get-report", "Get the report of a stop"), s.getReport)
 	forOperators(s, mandate.Auditor, download("/mandates/{id}/evidence", "get-evidence", "Get that report's signed files", zipType), s.getEvidence)
-	forOperators(s, mandate.Auditor, download("/ledger/export", "export-ledger", "Export the whole ledger", linesType), s.exportLedger)
 }
 
 func (s *server) stopMandate(ctx context.Context, by string, in *struct {

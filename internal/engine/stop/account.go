@@ -1,20 +1,17 @@
 package stop
 
 import (
-	"archive/zip"
 	"bytes"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
-	"maps"
-	"slices"
 
 	"github.com/proviso-gate/proviso/internal/core/evidence"
 	"github.com/proviso-gate/proviso/internal/core/ledger"
 	"github.com/proviso-gate/proviso/internal/core/mandate"
 	"github.com/proviso-gate/proviso/internal/core/report"
+	"github.com/proviso-gate/proviso/internal/engine/export"
 )
 
 // ErrNoReport means that no stop of the mandate made the report that was asked for.
@@ -58,13 +55,13 @@ func (s *Stopper) find(ctx context.Context, id mandate.ID, entry int64) (a accou
 func (a account) fold(ctx context.Context, w io.Writer) (*report.Report, map[string][]byte, error) {
 	f := report.NewFold(a.head.Checkpoint, a.id, a.entry)
 	var text []byte
-	l := lines{a.Stopper, ctx, func(entry []byte) bool {
+	l := export.Lines{Store: a.Store, WithPayloads: func(entry []byte) bool {
 		if !bytes.Contains(entry, []byte(`"by":`)) && !bytes.Contains(entry, []byte(`"`+ledger.Scans+`":`)) { // spares reading most entries twice
 			return false
 		}
 		e, err := ledger.Decode(entry)
 		return err == nil && f.Quotes(&e)
-	}, func(line evidence.Line) error {
+	}, Visit: func(line evidence.Line) error {
 		text = line.Append(text[:0])
 		_, err := w.Write(text)
 		return errors.Join(err, f.Add(line))
@@ -78,14 +75,14 @@ func (a account) fold(ctx context.Context, w io.Writer) (*report.Report, map[str
 			end = a.entry + 1
 		}
 		if err == nil {
-			err = l.skip(next, grant)
+			err = l.Skip(ctx, next, grant)
 		}
 		if next = end; err == nil {
-			err = l.entries(grant, end)
+			err = l.Entries(ctx, grant, end)
 		}
 	}
 	if err == nil {
-		err = l.skip(next, a.head.Size)
+		err = l.Skip(ctx, next, a.head.Size)
 	}
 	if err != nil {
 		return nil, nil, damaged(err)
@@ -111,48 +108,20 @@ func (s *Stopper) Report(ctx context.Context, id mandate.ID, entry int64) ([]byt
 	return files[evidence.ReportFile], err
 }
 
-// Evidence returns what writes that report's files, as a ZIP archive. The
-// manifest comes last, and is signed only if the ledger proved sound.
-func (s *Stopper) Evidence(ctx context.Context, id mandate.ID, entry int64) (write func(io.Writer) error, err error) {
-	a, err := s.find(ctx, id, entry)
-	return func(w io.Writer) error { return a.archive(ctx, zip.NewWriter(w)) }, err
+// head is the ledger as it stands, with the key that signed it.
+type head struct {
+	ledger.Checkpoint
+	signed []byte
+	key    *ledger.Key
 }
 
-func (a account) archive(ctx context.Context, archive *zip.Writer) error {
-	manifest := evidence.Manifest{Mandate: a.id, Entry: a.entry, Files: map[string][sha256.Size]byte{}}
-	add := func(name string, write func(io.Writer) error) error {
-		w, err := archive.Create(name)
-		if err != nil {
-			return err
-		}
-		hash := sha256.New()
-		err = write(io.MultiWriter(w, hash))
-		manifest.Files[name] = [sha256.Size]byte(hash.Sum(nil))
-		return err
+func (s *Stopper) head(ctx context.Context) (h head, err error) {
+	if h.key, h.signed, err = s.Store.Key(ctx); err != nil {
+		return h, err
 	}
-	addBytes := func(name string, data []byte) error {
-		return add(name, func(w io.Writer) error { _, err := w.Write(data); return err })
+	if len(h.signed) == 0 {
+		return h, errors.New("the ledger is empty")
 	}
-
-	var r *report.Report
-	var files map[string][]byte
-	if err := add(evidence.LedgerFile, func(w io.Writer) (err error) { r, files, err = a.fold(ctx, w); return err }); err != nil {
-		return err
-	}
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		if err := addBytes(name, files[name]); err != nil {
-			return err
-		}
-	}
-	if err := add(evidence.PageFile, func(w io.Writer) error { return writePage(w, r) }); err != nil {
-		return err
-	}
-	signed, err := a.head.key.SignText(manifest.Text())
-	if err == nil {
-		err = addBytes(evidence.ManifestFile, signed)
-	}
-	if err != nil {
-		return err
-	}
-	return archive.Close()
+	h.Checkpoint, err = h.key.Open(h.signed)
+	return h, err
 }

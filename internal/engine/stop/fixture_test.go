@@ -19,6 +19,7 @@ import (
 	"github.com/proviso-gate/proviso/internal/core/tool"
 	"github.com/proviso-gate/proviso/internal/driver/source"
 	"github.com/proviso-gate/proviso/internal/driver/store"
+	"github.com/proviso-gate/proviso/internal/engine/export"
 	"github.com/proviso-gate/proviso/internal/engine/stop"
 	"github.com/proviso-gate/proviso/internal/gateway"
 	"github.com/proviso-gate/proviso/verify"
@@ -114,7 +115,7 @@ func (w *world) evidence(m *mandate.Mandate, entry int64) fstest.MapFS {
 
 func (w *world) export(payloads bool) []byte {
 	var data bytes.Buffer
-	check(must(w.Export(w.Context(), payloads))(&data))
+	check(must(export.Ledger(w.Context(), w.Store, payloads))(&data))
 	return data.Bytes()
 }
 

@@ -9,12 +9,13 @@ import (
 
 	"github.com/proviso-gate/proviso/internal/core/action"
 	"github.com/proviso-gate/proviso/internal/driver/store"
+	"github.com/proviso-gate/proviso/internal/engine/export"
 	"github.com/proviso-gate/proviso/verify"
 )
 
 func (w *world) proof(id action.ID, payloads bool) []byte {
 	var proof bytes.Buffer
-	check(must(w.Proof(w.Context(), id, payloads))(&proof))
+	check(must(export.Action(w.Context(), w.Store, id, payloads))(&proof))
 	return proof.Bytes()
 }
 
@@ -43,7 +44,7 @@ func TestEveryByteOfAnActionsProofCounts(t *testing.T) {
 	if !bytes.Contains(data, []byte("private")) || bytes.Contains(w.proof(ids[4], false), []byte("private")) || bytes.Contains(data, []byte(ids[5])) {
 		t.Error("it is to have arguments only on request, and nothing of another action")
 	}
-	if _, err := w.Proof(t.Context(), "act_none", false); !errors.Is(err, store.ErrNoAction) {
+	if _, err := export.Action(t.Context(), w.Store, "act_none", false); !errors.Is(err, store.ErrNoAction) {
 		t.Errorf("for no action: %v", err)
 	}
 }

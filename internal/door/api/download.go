@@ -1,7 +1,6 @@
 package api
 
 import (
-	"context"
 	"io"
 	"net/http"
 
@@ -31,11 +30,4 @@ func (s *server) stream(contentType string, write func(io.Writer) error) func(hu
 			panic(http.ErrAbortHandler)
 		}
 	}
-}
-
-func (s *server) exportLedger(ctx context.Context, _ string, in *struct {
-	Payloads bool `query:"payloads" doc:"Include arguments, results and notes."`
-}) (func(huma.Context), error) {
-	write, err := s.Stopper.Export(ctx, in.Payloads)
-	return s.stream(linesType, write), err
 }
