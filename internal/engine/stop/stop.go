@@ -5,25 +5,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/proviso-gate/proviso/internal/core/mandate"
 	"github.com/proviso-gate/proviso/internal/core/notice"
 	"github.com/proviso-gate/proviso/internal/core/report"
-	"github.com/proviso-gate/proviso/internal/driver/sleep"
 	"github.com/proviso-gate/proviso/internal/driver/source"
 	"github.com/proviso-gate/proviso/internal/driver/store"
 )
 
-const (
-	// MaxWait is the longest that one run waits for outcomes.
-	MaxWait = time.Hour
-	// noticeWithin is how long a live process is given to show that it has seen the cut.
-	noticeWithin = time.Second
-	lookEvery    = 25 * time.Millisecond
-)
+// MaxWait is the longest that one stop waits for outcomes.
+const MaxWait = time.Hour
 
 // Stopper stops the mandates of one deployment.
 type Stopper struct {
@@ -87,7 +79,7 @@ func (r *run) windDown(ctx context.Context, request store.StopRequest, wait time
 		return nil, err
 	}
 	defer stopSending()
-	if err := r.wait(ctx, wait); err != nil {
+	if err := r.awaitOutcomes(ctx, wait); err != nil {
 		return nil, err
 	}
 	if err := r.awaitLeases(ctx, wait); err != nil {
@@ -117,57 +109,6 @@ func (r *run) windDown(ctx context.Context, request store.StopRequest, wait time
 	return r.Report(ctx, r.id, entry)
 }
 
-// wait returns once no outcome can be learnt by waiting, or the time is up. The
-// gateways do the cancelling and asking, having seen the incident.
-func (r *run) wait(ctx context.Context, limit time.Duration) error {
-	start, follow := time.Now(), r.Follow
-	for {
-		open, err := r.open(ctx)
-		if err != nil {
-			return err
-		}
-		processes, err := r.Store.Present(ctx)
-		if err != nil {
-			return err
-		}
-		awaited := slices.ContainsFunc(open, func(a store.Action) bool { return a.Awaited })
-		running := len(processes) > 0
-		lagging := slices.ContainsFunc(processes, func(p store.Process) bool { return p.Enforced < r.cut })
-		switch over := time.Since(start) >= limit; {
-		case awaited && !running && follow == nil:
-			r.Unfollowed = "start one, and run the stop again"
-			return nil
-		case awaited && !running && over:
-			r.Unfollowed = "the stop had no time to start one, so run it again with a longer wait"
-			return nil
-		case awaited && !running:
-			stop, err := follow(ctx)
-			if follow = nil; err != nil {
-				r.Unfollowed = "none could be started: " + strings.ToValidUTF8(err.Error(), "\uFFFD")
-				return nil
-			}
-			defer stop()
-		case !over && follow != nil && time.Since(start) > noticeWithin && r.neglected(open, processes):
-			if stop, err := follow(ctx); err == nil { // or else they may yet wake
-				defer stop()
-			}
-			follow = nil
-		case over, !running, !awaited && (!lagging || time.Since(start) > noticeWithin):
-			return nil
-		}
-		if !sleep.For(ctx, lookEvery+time.Duration(len(open))*time.Millisecond/10) {
-			return ctx.Err()
-		}
-	}
-}
-
-// neglected reports whether a question is due that no process will ask, since
-// those that are alive are paused.
-func (r *run) neglected(open []store.Action, processes []store.Process) bool {
-	return slices.ContainsFunc(open, func(a store.Action) bool { return a.Awaited && !a.Due.IsZero() && time.Since(a.Due) > 0 }) &&
-		!slices.ContainsFunc(processes, func(p store.Process) bool { return p.Alive && p.Enforced >= r.cut })
-}
-
 // open first has the ledger record what a dead process left.
 func (r *run) open(ctx context.Context) ([]store.Action, error) {
 	if err := r.Store.Sweep(ctx); err != nil {
@@ -186,4 +127,15 @@ func (r *run) listProcesses(ctx context.Context) error {
 		r.Processes = append(r.Processes, report.Process(p))
 	}
 	return err
+}
+
+// signal has the cut sent to the receivers, until stop is called.
+func (r *run) signal(ctx context.Context) (stop func(), err error) {
+	if len(r.Receivers) == 0 {
+		return func() {}, nil
+	}
+	if err := r.Store.Signal(r.id, r.Receivers); err != nil {
+		return nil, err
+	}
+	return r.SendSignals(ctx), nil
 }
