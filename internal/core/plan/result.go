@@ -45,14 +45,14 @@ func Success(id action.ID, result jsontext.Value) Result {
 // Rejection is the result of a server's no.
 func Rejection(id action.ID, answer action.Answer) Result {
 	text, _ := textOf(answer.Result)
-	said, _ := mcpwire.Text(mcpwire.Get(answer.Error, "message"))
+	said := mcpwire.GetText(answer.Error, "message")
 	return Result{Action: id, Code: ToolError, Message: cmp.Or(text, said, "The server rejected the call.")}
 }
 
 func textOf(result jsontext.Value) (_ string, found bool) {
 	var texts []string
 	for block := range mcpwire.Elements(mcpwire.Get(result, "content")) {
-		kind, _ := mcpwire.Text(mcpwire.Get(block, "type"))
+		kind := mcpwire.GetText(block, "type")
 		if text, ok := mcpwire.Text(mcpwire.Get(block, "text")); ok && kind == "text" {
 			texts = append(texts, text)
 		}

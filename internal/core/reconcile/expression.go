@@ -34,7 +34,7 @@ func (x *Expression) holds(scope *expr.Scope) (bool, error) {
 	return x.compiled.Holds(scope)
 }
 
-// Package expr takes new names only as the fields of a fact. So the names that
+// New names reach package expr only as the fields of a fact. So the names that
 // policies lack are fields of this one, and a loop over one item around the
 // expression gives each its bare name.
 const carrier = "lookup"

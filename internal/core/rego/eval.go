@@ -44,10 +44,10 @@ func (p *Program) Eval(input any, pay expr.Pay) (_ any, err error) {
 	if err != nil || len(solutions) == 0 {
 		return false, err
 	}
-	return p.verdict(solutions[0][result.Value.(ast.Var)])
+	return p.holds(solutions[0][result.Value.(ast.Var)])
 }
 
-func (p *Program) verdict(t *ast.Term) (bool, error) {
+func (p *Program) holds(t *ast.Term) (bool, error) {
 	switch v := t.Value.(type) {
 	case ast.Boolean:
 		return bool(v), nil

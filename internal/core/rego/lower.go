@@ -51,7 +51,7 @@ func (p *Program) Lower(input any, pay expr.Pay, then func(any) *certify.Formula
 	l.document([]*ast.Rule{p.query()}, always, func(where truth, v *ast.Term) {
 		if b, isBag := l.meaning(v).(*bag); isBag && b.set && p.sets {
 			holds = holds.Or(where.And(anywhere(b.members)))
-		} else if yes, err := p.verdict(v); err != nil {
+		} else if yes, err := p.holds(v); err != nil {
 			l.fail(where)
 		} else if yes {
 			holds = holds.Or(where)

@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"math"
 	"strconv"
 	"time"
 
@@ -60,18 +59,6 @@ func (s *server) searchActivity(ctx context.Context, _ string, in *struct {
 		page.Next, page.Reached = strconv.FormatInt(found.Next, 10), found.Reached
 	}
 	return page, err
-}
-
-// before reads After, in a list that goes back through the ledger.
-func (p Paging) before() (int64, error) {
-	if p.After == "" {
-		return math.MaxInt64, nil
-	}
-	before, err := strconv.ParseInt(p.After, 10, 64)
-	if err != nil || before <= 0 {
-		return 0, invalid("after must be the next of the page before")
-	}
-	return before, nil
 }
 
 func (s *server) getProof(ctx context.Context, _ string, in *struct {

@@ -4,12 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/proviso-gate/proviso/client"
 	"github.com/proviso-gate/proviso/internal/core/mandate"
-	"github.com/proviso-gate/proviso/internal/core/tool"
-	"github.com/proviso-gate/proviso/internal/core/yamlfile"
 )
 
 func (s *server) mandateRoutes() {
@@ -102,26 +99,6 @@ func (s *server) listTools(ctx context.Context, m *mandate.Mandate, in *Paging) 
 	return pageOf(all, *in, func(t client.Tool) string { return t.Name }), err
 }
 
-type grantInput struct{ Body client.Terms }
-
-func (s *server) delegate(ctx context.Context, m *mandate.Mandate, in *grantInput) (client.Mandate, error) {
-	if in.Body.Parent != "" && in.Body.Parent != string(m.ID) {
-		return client.Mandate{}, forbidden("an agent delegates only from its own mandate: leave the parent out")
-	}
-	if in.Body.Subject != (client.Subject{}) {
-		return client.Mandate{}, forbidden("only an admin gives a mandate a subject: leave it out")
-	}
-	in.Body.Parent = string(m.ID)
-	terms, err := parseTerms(in.Body)
-	if err != nil {
-		return client.Mandate{}, invalid(err.Error())
-	}
-	if err := s.unlessFrozen(ctx, m); err != nil {
-		return client.Mandate{}, err
-	}
-	return s.issue(ctx, terms, string(m.ID))
-}
-
 // unlessFrozen keeps a frozen agent from changing what an operator is looking into.
 func (s *server) unlessFrozen(ctx context.Context, m *mandate.Mandate) error {
 	chain, err := s.Store.Chain(ctx, m.ID)
@@ -133,78 +110,6 @@ func (s *server) unlessFrozen(ctx context.Context, m *mandate.Mandate) error {
 		return fmt.Errorf("%s must wait for the thaw: %w", m.ID, mandate.ErrFrozen)
 	}
 	return err
-}
-
-func (s *server) grant(ctx context.Context, by string, in *grantInput) (client.Mandate, error) {
-	terms, err := parseTerms(in.Body)
-	if err != nil {
-		return client.Mandate{}, invalid(err.Error())
-	}
-	if err := s.checkSpelling(ctx, terms.Budgets); err != nil {
-		return client.Mandate{}, err
-	}
-	if in.Body.Subject != (client.Subject{}) {
-		if terms.Subject, err = s.subject(in.Body.Subject); err != nil {
-			return client.Mandate{}, err
-		}
-	}
-	return s.issue(ctx, terms, by)
-}
-
-// checkSpelling refuses a budget for a server or tool that is known not to exist,
-// since it would leave the one that was meant without a limit.
-func (s *server) checkSpelling(ctx context.Context, budgets []mandate.Budget) error {
-	if len(budgets) == 0 {
-		return nil
-	}
-	known, err := s.Store.PinnedNames(ctx)
-	if err != nil {
-		return err
-	}
-	for _, op := range s.Operations {
-		known[op.Server()] = append(known[op.Server()], op.Bare())
-	}
-	for _, budget := range budgets {
-		for _, glob := range budget.Tools {
-			switch name, exact := glob.Exact(); {
-			case !slices.ContainsFunc(s.Servers, glob.MatchServer):
-				return invalid(fmt.Sprintf("a budget for %s would limit nothing, as there is no such server; %s", glob, yamlfile.Suggest(name.Server(), s.Servers)))
-			case budget.Tokens && !slices.ContainsFunc(s.Models, glob.Match):
-				return invalid(fmt.Sprintf("a budget of tokens for %s would limit nothing, as that is no model's chat; name one, as in SERVER/chat", glob))
-			case exact && !name.IsMethod() && known[name.Server()] != nil && !slices.Contains(known[name.Server()], name.Bare()):
-				return invalid(fmt.Sprintf("a budget for %s would limit nothing, as no such tool has been seen (for one yet to come, write %[1]s*); %s",
-					glob, yamlfile.Suggest(name.Bare(), known[name.Server()])))
-			}
-		}
-	}
-	return nil
-}
-
-func (s *server) issue(ctx context.Context, terms mandate.Terms, by string) (client.Mandate, error) {
-	m, token, err := s.Store.Grant(terms, by)
-	if err != nil {
-		return client.Mandate{}, err
-	}
-	view, err := s.viewMandate(ctx, m.ID)
-	if m.Subject == (mandate.Subject{}) { // a token of its own would be a way around the identity provider
-		view.Token = string(token)
-	}
-	return view, err
-}
-
-func parseTerms(t client.Terms) (terms mandate.Terms, err error) {
-	terms = mandate.Terms{Name: t.Name, Parent: mandate.ID(t.Parent), Labels: t.Labels, Expires: t.Expires.UTC(), Levels: t.Levels}
-	if terms.Tools, err = tool.ParseGlobs(t.Tools...); err != nil {
-		return terms, err
-	}
-	for _, b := range t.Budgets {
-		tools, err := tool.ParseGlobs(b.Tools...)
-		if err != nil {
-			return terms, err
-		}
-		terms.Budgets = append(terms.Budgets, mandate.Budget{Tools: tools, Sum: b.Sum, Tokens: b.Tokens, Reviews: b.Reviews, Limit: b.Limit, Seconds: b.Seconds})
-	}
-	return terms, nil
 }
 
 // maxAgentNote bounds what an agent can write into a note, which is never erased.

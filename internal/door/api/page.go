@@ -3,7 +3,9 @@ package api
 import (
 	"cmp"
 	"context"
+	"math"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/proviso-gate/proviso/client"
@@ -58,4 +60,16 @@ func (s *server) poll(ctx context.Context, w Waiting, about action.ID, look func
 		_ = s.Store.AwaitAction(nap, size, about)              // whatever ended it, the next look finds out
 		wake()
 	}
+}
+
+// before reads After, in a list that goes back through the ledger.
+func (p Paging) before() (int64, error) {
+	if p.After == "" {
+		return math.MaxInt64, nil
+	}
+	before, err := strconv.ParseInt(p.After, 10, 64)
+	if err != nil || before <= 0 {
+		return 0, invalid("after must be the next of the page before")
+	}
+	return before, nil
 }

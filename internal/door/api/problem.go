@@ -118,3 +118,17 @@ func init() {
 		return invalid(message)
 	}
 }
+
+// discreet keeps what is wrong with the state, which may name paths and hosts,
+// for the log.
+func (s *server) discreet(err error) error {
+	if !errors.Is(err, store.ErrUnavailable) {
+		return err
+	}
+	if errors.Is(err, store.ErrRolledBack) {
+		return newProblem(http.StatusServiceUnavailable, client.CodeStateUnavailable,
+			"the gateway's database was restored or rolled back: nothing starts until `proviso state recover` has been run there")
+	}
+	s.Log.Error("cannot answer a request", "error", err)
+	return newProblem(http.StatusServiceUnavailable, client.CodeStateUnavailable, "the gateway cannot use its state: try again later")
+}

@@ -54,7 +54,7 @@ func (s *server) getServer(_ context.Context, _ string, in *Named) (none client.
 		}
 		view, rules := s.viewServer(h), s.Broker.Policy()
 		for _, t := range h.Tools {
-			description, _ := mcpwire.Text(mcpwire.Get(t.Definition, "description"))
+			description := mcpwire.GetText(t.Definition, "description")
 			view.Tools = append(view.Tools, client.ServerTool{
 				Name: s.Broker.Hide(string(t.Name)), Description: s.Broker.Hide(description), Idempotent: t.Idempotent, Offered: rules.Offers(t.Name),
 			})

@@ -29,7 +29,7 @@ func confirmStop(v *visit) error {
 	if err := v.need(mandate.Admin); err != nil {
 		return err
 	}
-	s, err := v.subject()
+	s, err := v.topic()
 	if err != nil {
 		return err
 	}
@@ -87,7 +87,7 @@ func (v *visit) leaveStop(stopped <-chan error) error {
 
 // incident is a stop's latest report, and what has happened since.
 type incident struct {
-	subject
+	topic
 	Report   *report.Report // nil if the mandate was revoked without one, or it is being made
 	Making   bool
 	Items    []incidentItem
@@ -102,7 +102,7 @@ func (i incident) Running() int { return i.Open.Started + i.Open.Accepted }
 
 func showIncident(v *visit) (err error) {
 	var page incident
-	if page.subject, err = v.subject(); err != nil {
+	if page.topic, err = v.topic(); err != nil {
 		return err
 	}
 	if page.Cut == nil {

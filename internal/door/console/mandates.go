@@ -35,14 +35,14 @@ func (v *visit) lineage(id string) (chain []client.Mandate, _ error) {
 	return chain, nil
 }
 
-// subject is the mandate that a page is about.
-type subject struct {
+// topic is the mandate that a page is about.
+type topic struct {
 	client.Mandate
 	Above []client.Mandate // from the root down
 	Open  client.Workload
 }
 
-func (v *visit) subject() (s subject, err error) {
+func (v *visit) topic() (s topic, err error) {
 	if s.Above, err = v.lineage(v.id()); err != nil {
 		return s, err
 	}
@@ -52,7 +52,7 @@ func (v *visit) subject() (s subject, err error) {
 }
 
 // Over reports whether nothing can start under it again.
-func (s subject) Over() bool { return s.Status == "revoked" || s.Status == "expired" }
+func (s topic) Over() bool { return s.Status == "revoked" || s.Status == "expired" }
 
 // tree is a page of mandates, each followed by some of its descendants.
 type tree struct {
@@ -97,13 +97,13 @@ func showMandates(v *visit) error {
 
 func showMandate(v *visit) (err error) {
 	var page struct {
-		subject
+		topic
 		Tree      tree
 		Actions   []client.Action
 		NextOpen  string
 		OwnFreeze bool
 	}
-	if page.subject, err = v.subject(); err != nil {
+	if page.topic, err = v.topic(); err != nil {
 		return err
 	}
 	if page.Tree, err = v.tree(client.TreeFilter{Parent: page.ID}); err != nil {
@@ -130,11 +130,11 @@ func showTransfer(v *visit, refused string) (err error) {
 		return err
 	}
 	page := struct {
-		subject
+		topic
 		Candidates                          []client.Node
 		Refused, Candidate, Successor, Note string
 	}{Refused: refused, Candidate: v.field("candidate"), Successor: v.field("successor"), Note: v.field("note")}
-	if page.subject, err = v.subject(); err != nil {
+	if page.topic, err = v.topic(); err != nil {
 		return err
 	}
 	recent, err := v.op.Tree(v.ctx, client.TreeFilter{Limit: pageSize})

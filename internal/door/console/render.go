@@ -140,3 +140,11 @@ func (v *visit) renderStatus(status int, name string, data any) error {
 	_, _ = io.WriteString(v.w, v.inNook(visible.Lines(page.String())))
 	return nil
 }
+
+// renderForm shows a form, and if it was refused, says so in its status too.
+func (v *visit) renderForm(name, refused string, data any) error {
+	if refused != "" {
+		return v.renderStatus(http.StatusUnprocessableEntity, name, data)
+	}
+	return v.render(name, data)
+}
