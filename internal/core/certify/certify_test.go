@@ -92,6 +92,30 @@ func TestBranches(t *testing.T) {
 	}
 }
 
+func TestWhatOneBranchClearedCoversOnlyWhatIsTheSame(t *testing.T) {
+	r := certify.Region{Balls: []certify.Ball{{Drift: 0.1}}, Axes: []certify.Axis{axis(0, 0.5, 1)}}
+	shared, tight := certify.AtMost(weighted(1), exactly("0.75")), certify.AtMost(weighted(1), exactly("0.55"))
+	check := func(f *certify.Formula, limit float64, want certify.Proof, wantRadius float64) {
+		t.Helper()
+		if proof, radius := r.Check(f, limit); proof != want || math.Abs(radius-wantRadius) > 1e-9 {
+			t.Errorf("got %v to a radius of %v, want %v to %v", proof, radius, want, wantRadius)
+		}
+	}
+	r.Reset()
+	check(shared, 0.2, certify.Clear, 0.2)
+	check(shared, inf, certify.Clear, 0.25)
+	check(certify.And(shared, tight), 0.2, certify.None, 0.05)
+
+	r.Axes[0].At = certify.Float(0.7)
+	r.Reset()
+	check(shared, 0.2, certify.None, 0.05)
+
+	var claim certify.Claim
+	r.Reset()
+	check(claim.Set(2, nil), inf, certify.Clear, 0.2)
+	check(claim.Set(0.5, nil), 0.2, certify.None, 0.05)
+}
+
 func TestAClearCheckAllocatesNothing(t *testing.T) {
 	r := certify.Region{
 		Balls:  []certify.Ball{{Faults: 1, Drift: 0.1}},

@@ -24,8 +24,15 @@ const (
 // stand, the others growing in proportion, or limit if that is less. Passing
 // the least radius so far saves work.
 func (r *Region) Check(f *Formula, limit float64) (Proof, float64) {
-	r.rough, r.either = false, false
-	proof, growth := r.check(f, limit/r.unit)
+	r.rough, r.either, r.claims = false, false, false
+	var known *Formula
+	if limit <= r.clearedTo {
+		known = r.cleared
+	}
+	proof, growth := r.check(f, known, limit/r.unit)
+	if r.cleared == nil && proof == Clear && !r.rough && !r.claims {
+		r.cleared, r.clearedTo = f, growth*r.unit
+	}
 	if r.rough && (proof == None || growth < limit/r.unit) {
 		proof, growth = r.settle(f, proof, growth, limit/r.unit)
 	}
@@ -33,21 +40,31 @@ func (r *Region) Check(f *Formula, limit float64) (Proof, float64) {
 }
 
 // check takes each atom by itself. That is exact, unless it sets rough.
-func (r *Region) check(f *Formula, limit float64) (Proof, float64) {
+//
+// Branches share most of their parts. Known, unless nil, is clear up to the limit.
+func (r *Region) check(f, known *Formula, limit float64) (Proof, float64) {
+	if f == known {
+		return Clear, limit
+	}
 	switch f.op {
 	case atMost, below:
 		r.rough = r.rough || r.wholes && r.relaxes(f.term)
 		return r.checkAtom(f, limit)
 	case and:
-		left, limit := r.check(f.left, limit)
-		right, limit := r.check(f.right, limit)
+		var knownLeft, knownRight *Formula
+		if known != nil && known.op == and {
+			knownLeft, knownRight = known.left, known.right
+		}
+		left, limit := r.check(f.left, knownLeft, limit)
+		right, limit := r.check(f.right, knownRight, limit)
 		return min(left, right), limit
 	case or:
 		r.rough, r.either = true, true
-		left, a := r.check(f.left, limit)
-		right, b := r.check(f.right, limit)
+		left, a := r.check(f.left, nil, limit)
+		right, b := r.check(f.right, nil, limit)
 		return max(left, right), max(a, b)
 	case claimed:
+		r.claims = true
 		return r.checkClaim(f, limit)
 	case always:
 		return Clear, limit

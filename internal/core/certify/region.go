@@ -32,8 +32,12 @@ type Region struct {
 	wholes bool // some axis is Whole
 	rough  bool // see check
 	either bool // check has met an alternative
+	claims bool // or a claim, which is the same formula on each branch but says something else
 	branch []int
 	faults []int // left to spend, by ball
+
+	cleared   *Formula // the first since the reset of which every part was clear
+	clearedTo float64  // its radius
 }
 
 // Ball is the doubt about one fact. All balls may be wrong at once.
@@ -73,6 +77,7 @@ type Axis struct {
 // Reset readies the region after its fields have changed.
 func (r *Region) Reset() {
 	r.growth, r.unit, r.work, r.polish, r.wholes = 0, 1, 0, 0, false
+	r.cleared = nil
 	for _, b := range r.Balls {
 		if b.Drift > 0 {
 			r.growth, r.unit = 1, b.Drift

@@ -94,7 +94,8 @@ func (d decimal) Value() any              { return d.rat }
 // ParseNumber reads a JSON number without changing what it says: as an int, as
 // a double where the text is how that double prints, and else as a decimal.
 func ParseNumber(text string) Value {
-	if !strings.ContainsAny(text, ".eE") {
+	exponent := strings.IndexByte(text, 'e') >= 0 || strings.IndexByte(text, 'E') >= 0
+	if !exponent && strings.IndexByte(text, '.') < 0 {
 		if i, err := strconv.ParseInt(text, 10, 64); err == nil {
 			return types.Int(i)
 		}
@@ -104,7 +105,7 @@ func ParseNumber(text string) Value {
 	if err != nil || f <= -maxWhole || f >= maxWhole {
 		return Decimal(types.String(text))
 	}
-	if len(text) <= 16 && !strings.ContainsAny(text, "eE") { // 15 digits always survive
+	if len(text) <= 16 && !exponent { // 15 digits always survive
 		return types.Double(f)
 	}
 	written := canonicalNumber(text)

@@ -73,7 +73,10 @@ func (l *Layout) collapse(c Condition) part[*certify.Formula] {
 	}
 	runs := make([]func(*Scope) *certify.Formula, len(parts))
 	for i, p := range parts {
-		runs[i] = keep(l, l.collapse(p), c.reads)
+		parent := c.reads
+		// Branches that differ only in other labels then share this part, and it is checked once.
+		parent.call = parent.call || len(p.labels) < len(c.labels)
+		runs[i] = keep(l, l.collapse(p), parent)
 	}
 	join, start, end := connective(c.every)
 	return part[*certify.Formula]{c.reads, func(s *Scope) *certify.Formula {
