@@ -127,7 +127,7 @@ type tallyKey struct {
 }
 
 func (f *fold) gather(q *session) {
-	var entries []ledger.Entry
+	entries := make([]ledger.Entry, 0, f.to-f.from)
 	var index int64
 	var encoded []byte
 	var known bool

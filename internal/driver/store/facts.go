@@ -23,10 +23,11 @@ func (s *Store) Observations(ctx context.Context, m *mandate.Mandate, call actio
 func (q *session) observations(m *mandate.Mandate, call action.Fingerprint, subjects []fact.Subject) (found []fact.Observation) {
 	// Spends are not by tree: a payment changes the world for everyone. One that is
 	// in doubt does not stand in the way of its own retry.
-	const query = `SELECT subject = $1, tool, shape, fields, problem, failed, intent, intent_at,
+	const about = `SELECT subject = $1, tool, shape, fields, problem, failed, intent, intent_at,
 			EXISTS (SELECT 1 FROM spends WHERE spends.subject = o.subject AND (outcome IS NULL OR outcome > o.intent)),
 			EXISTS (SELECT 1 FROM spends WHERE spends.subject = o.subject AND doubted <> $4)
-		FROM observations o WHERE subject IN ($1, $2) AND root = $3`
+		FROM observations o WHERE root = $3 AND subject = `
+	const query = about + `$1 UNION ALL ` + about + `$2 AND $1 <> $2` // for IN, SQLite would build a table each time
 	for _, subject := range subjects {
 		unknown := fact.Subject{Fact: subject.Fact, Key: fact.UnknownKey}
 		var o fact.Observation

@@ -15,7 +15,8 @@ type Scope struct {
 	Server  string     `json:"server,omitzero"`
 }
 
-const selectFrozen = `SELECT TRUE FROM frozen_servers WHERE server IN ('', $1)`
+// selectFrozen has no IN, for which SQLite would build a table on each call.
+const selectFrozen = `SELECT TRUE FROM frozen_servers WHERE server = '' UNION ALL SELECT TRUE FROM frozen_servers WHERE server = $1`
 
 // Freeze pauses a scope, or thaws it. Like a cut, it binds every process once
 // it returns; unlike one, it keeps queued work and reviews for the thaw. It
