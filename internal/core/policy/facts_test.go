@@ -140,6 +140,29 @@ func TestDigestFollowsValuesOnly(t *testing.T) {
 	}
 }
 
+func TestReselectingIsSelecting(t *testing.T) {
+	p, c := parse(t, bank), call(t, "bank/pay", forty)
+	first := lookUp(t, p, "credit_check", "0.1", 1, time.Minute)
+	spent := first
+	spent.Spent = true
+	for _, earlier := range []*policy.Policy{p, parse(t, edit(t, bank, "[0, 1]", "[0, 10]"))} {
+		high := lookUp(t, earlier, "credit_check", "7", 2, 0)
+		for i, obs := range [][]fact.Observation{
+			nil, {first}, {spent}, {high},
+			{lookUp(t, p, "credit_check", "0.1", 1, time.Hour)},
+			{lookUp(t, p, "credit_check", "0.9", 2, 0)},
+			{first, lookUp(t, p, "sanctions_screen", "0.46", 2, 0)},
+		} {
+			for _, before := range []fact.Observation{first, high} {
+				got, want := p.Needs(c).Reselect(earlier.Needs(c).Select([]fact.Observation{before}, noon), obs, noon), p.Needs(c).Select(obs, noon)
+				if got.Digest() != want.Digest() || string(marshal(p.Decide(c, got))) != string(marshal(p.Decide(c, want))) {
+					t.Errorf("case %d: got %+v, want %+v", i, p.Decide(c, got), p.Decide(c, want))
+				}
+			}
+		}
+	}
+}
+
 func TestObserve(t *testing.T) {
 	const good, none = `{"structuredContent":{"score":0.5,"id":"b"}}`, ""
 	text := func(s string) string { return `{"content":[{"type":"text","text":` + string(marshal(s)) + `}]}` }

@@ -15,8 +15,8 @@ type Process struct {
 	PID     int       `json:"pid"`
 	Started time.Time `json:"started"`
 	// Enforced is the last ledger index that it has acted on, but for up to a second
-	// of its own intents and outcomes. Its next commit
-	// reads all that follows, so a process that lags still cannot pass a cut.
+	// of its own intents and outcomes. Its next commit reads all that follows, so a
+	// process that lags still cannot pass a cut.
 	Enforced int64 `json:"enforced"`
 	Alive    bool  `json:"alive"`           // it is not known to have ended
 	Silent   bool  `json:"silent,omitzero"` // but it has not been heard from
