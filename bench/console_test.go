@@ -65,7 +65,7 @@ func BenchmarkConsole(b *testing.B) {
 		b.ReportMetric(many.folding.Seconds()/many.committing.Seconds(), "fold/commit")
 	})
 	for _, page := range consolePages {
-		b.Run(page[0], func(b *testing.B) {
+		b.Run("page/"+page[0], func(b *testing.B) {
 			var small, large []time.Duration
 			first, whole := many.settle(b, page[1])
 			few.settle(b, page[1])

@@ -2,9 +2,11 @@ package bench_test
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"math/rand/v2"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -131,7 +133,8 @@ func BenchmarkLipschitz(b *testing.B) {
 	wide := randomNetwork(random, append([]model.Field{{Name: "r.a", Scale: 1}, {Name: "r.b", Scale: 1}, {Name: "r.c", Scale: 1}}, trained.Fields...))
 	wide.Layers[2].Bias[0] = 20 // so that the global bound allows
 
-	for name, f := range map[string]*model.File{"wide": wide, "trained": trained} {
+	for _, name := range []string{"wide", "trained"} {
+		f := map[string]*model.File{"wide": wide, "trained": trained}[name]
 		gate, m, call := gateOf(facts, f), orPanic(f.Load()), &policy.Call{Tool: "bank/pay"}
 		byVerdict := map[string][]policy.Facts{}
 		for _, line := range lines {
@@ -143,9 +146,9 @@ func BenchmarkLipschitz(b *testing.B) {
 			}
 			byVerdict[verdict] = append(byVerdict[verdict], given)
 		}
-		for verdict, cases := range byVerdict {
+		for _, verdict := range slices.Sorted(maps.Keys(byVerdict)) {
 			b.Run(name+"/"+verdict, func(b *testing.B) {
-				b.Logf("%d of %d records", len(cases), len(lines))
+				cases := byVerdict[verdict]
 				cases, scores, records := cases[:min(len(cases), 100)], make([]float32, 8), make([]float64, 8*len(m.Fields))
 				best := inTurns(b, func() {
 					for _, given := range cases {
@@ -156,6 +159,7 @@ func BenchmarkLipschitz(b *testing.B) {
 						m.Score(scores, records)
 					}
 				})
+				b.ReportMetric(100*float64(len(byVerdict[verdict]))/float64(len(lines)), "%")
 				b.ReportMetric(best[0]/float64(len(cases)), "decision-ns")
 				b.ReportMetric(best[1]/float64(len(cases)), "passes-ns")
 				b.ReportMetric(best[0]/best[1], "decision/passes")

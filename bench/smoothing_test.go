@@ -39,9 +39,9 @@ func BenchmarkSmoothing(b *testing.B) {
 	m, call := orPanic(f.Load()), &policy.Call{Tool: "bank/pay"}
 	scores, records := make([]float32, samples), make([]float64, samples*len(fields))
 	// With so little noise, no look before the last can pass.
-	for name, keys := range map[string]string{"all-samples": "horizon: 10, noise: 0.4", "stopping-early": "horizon: 100000"} {
-		b.Run(name, func(b *testing.B) {
-			gate := smoothedGate(facts, keys, f)
+	for _, c := range []struct{ name, keys string }{{"all-samples", "horizon: 10, noise: 0.4"}, {"stopping-early", "horizon: 100000"}} {
+		b.Run(c.name, func(b *testing.B) {
+			gate := smoothedGate(facts, c.keys, f)
 			given := orPanic(gate.Given(call.Tool, map[string]any{"r": record}, nil))
 			best := inTurns(b, func() {
 				if d := gate.Decide(call, gate.Gather(call, given, lab.Offline{})); d.Verdict != action.Allow {

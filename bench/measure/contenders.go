@@ -128,10 +128,14 @@ func (f *field) proviso(ctx context.Context, name, server, policy string) *conte
 	})
 }
 
+func (b *bench) npmProgram() string {
+	return filepath.Join(b.root, "e2e", "node", "node_modules", ".bin", "mcp-proxy")
+}
+
 // npmProxy takes only a child as its server.
 func (f *field) npmProxy(ctx context.Context, name string) *contender {
 	return f.enter(func() (*contender, error) {
-		program := filepath.Join(f.root, "e2e", "node", "node_modules", ".bin", "mcp-proxy")
+		program := f.npmProgram()
 		if _, err := os.Stat(program); errors.Is(err, fs.ErrNotExist) {
 			return nil, errors.New("mcp-proxy is not installed: run `npm ci --prefix e2e/node --ignore-scripts`")
 		}

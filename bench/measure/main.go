@@ -49,7 +49,7 @@ var withTargets = []section{
 	{"memory", measureMemory},
 }
 
-var sections = slices.Concat(withTargets, []section{{"stdio", measureStdio}}, gathered())
+var sections = slices.Concat(withTargets, []section{{"stdio", measureStdio}}, gathered)
 
 func main() {
 	play(os.Args[1:])
@@ -131,8 +131,10 @@ func (b *bench) build(ctx context.Context) error {
 	return err
 }
 
+const missed = "**missed**"
+
 func (b *bench) judge(measure, target, measured string, met bool) {
-	verdict := "**missed**"
+	verdict := missed
 	if met {
 		verdict = "met"
 	}

@@ -116,22 +116,34 @@ func TestWhatOneBranchClearedCoversOnlyWhatIsTheSame(t *testing.T) {
 	check(claim.Set(0.5, nil), 0.2, certify.None, 0.05)
 }
 
-func TestAClearCheckAllocatesNothing(t *testing.T) {
+// clearCheck returns a check of three constraints on eight branches.
+func clearCheck(tb testing.TB) func() {
 	r := certify.Region{
 		Balls:  []certify.Ball{{Faults: 1, Drift: 0.1}},
 		Labels: []certify.Label{{Swaps: certify.AllSwaps(8)}},
 		Axes:   []certify.Axis{axis(0, 0.5, 0.55), axis(0, 0.5, 1)},
 	}
 	f := certify.And(certify.AtMost(weighted(1, 1), exactly("1.14")), certify.Below(weighted(0, -1), exactly("0")))
-	allocations := testing.AllocsPerRun(10, func() {
+	f = certify.And(f, certify.AtMost(weighted(1, -1), exactly("0.5")))
+	return func() {
 		r.Reset()
 		for range r.Branches {
 			if proof, _ := r.Check(f, inf); proof != certify.Clear {
-				t.Errorf("the proof is %v", proof)
+				tb.Errorf("the proof is %v", proof)
 			}
 		}
-	})
-	if allocations != 0 {
+	}
+}
+
+func TestAClearCheckAllocatesNothing(t *testing.T) {
+	if allocations := testing.AllocsPerRun(10, clearCheck(t)); allocations != 0 {
 		t.Errorf("%v allocations", allocations)
+	}
+}
+
+func BenchmarkCheck(b *testing.B) {
+	b.ReportAllocs()
+	for check := clearCheck(b); b.Loop(); {
+		check()
 	}
 }
