@@ -40,19 +40,32 @@ func ReadFile(kind, path string) ([]byte, error) {
 	return data, err
 }
 
+// ReadText is [ReadFile] for text, which it returns as [yamlfile.DecodeText] does.
+func ReadText(kind, path string) (string, error) {
+	data, err := ReadFile(kind, path)
+	if err != nil {
+		return "", err
+	}
+	return yamlfile.DecodeText(path, data)
+}
+
 // ReadStart is [ReadFile] for the first bytes of a file of any size.
 func ReadStart(kind, path string, size int64) ([]byte, error) {
-	file, err := os.Open(path)
+	data, err := readStart(path, size)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("there is no %s at %s; write one there, or correct the path", kind, path)
-	}
-	var data []byte
-	if err == nil {
-		data, err = io.ReadAll(io.LimitReader(file, size))
-		err = errors.Join(err, file.Close())
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the %s (%w); name a readable file", kind, err)
 	}
 	return data, nil
+}
+
+func readStart(path string, size int64) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	data, err := io.ReadAll(io.LimitReader(file, size))
+	return data, errors.Join(err, file.Close())
 }

@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/proviso-gate/proviso/internal/core/textfile"
 	"github.com/proviso-gate/proviso/internal/core/yamlfile"
 )
 
@@ -104,7 +105,7 @@ func (p *keyPair) load() error {
 	if err := errors.Join(certErr, keyErr); err != nil || p.cert != nil && bytes.Equal(cert, p.cert) && bytes.Equal(key, p.key) {
 		return err
 	}
-	pair, err := tls.X509KeyPair(plainPEM(cert), plainPEM(key))
+	pair, err := tls.X509KeyPair(textfile.Plain(cert), textfile.Plain(key))
 	if err != nil {
 		return fmt.Errorf("%s and %s are not a certificate and its key (%w); give both as PEM, the gateway's own certificate first, and the key without a passphrase", files.Cert, files.Key, err)
 	}
@@ -150,12 +151,8 @@ func ReadRoots(path string) (*x509.CertPool, error) {
 	if err != nil {
 		roots = x509.NewCertPool()
 	}
-	if !roots.AppendCertsFromPEM(plainPEM(data)) {
+	if !roots.AppendCertsFromPEM(textfile.Plain(data)) {
 		return nil, fmt.Errorf("%s has no certificate; give a PEM file, with a line -----BEGIN CERTIFICATE-----", path)
 	}
 	return roots, nil
 }
-
-// plainPEM drops byte order marks, after which the first block would be passed over
-// in silence. Files that were joined may have several.
-func plainPEM(data []byte) []byte { return bytes.ReplaceAll(data, []byte("\uFEFF"), nil) }

@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"io"
 
-	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding"
+
+	"github.com/proviso-gate/proviso/internal/core/textfile"
 )
 
 // MaxLine is the longest line of input, in bytes.
@@ -31,10 +33,8 @@ func newLineReader(r io.Reader) (*lineReader, error) {
 		in = bufio.NewReader(bytes.NewReader(head)) // a terminal would wait for a second end
 	case err != nil:
 		return nil, err
-	case string(head) == "\xff\xfe" || head[0] != 0 && head[1] == 0:
-		in = bufio.NewReader(unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder().Reader(in))
-	case string(head) == "\xfe\xff" || head[0] == 0 && head[1] != 0:
-		in = bufio.NewReader(unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder().Reader(in))
+	case textfile.Encoding(head) != encoding.Nop:
+		in = bufio.NewReader(textfile.Encoding(head).NewDecoder().Reader(in))
 	}
 	return &lineReader{in: in}, nil
 }

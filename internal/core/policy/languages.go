@@ -79,7 +79,7 @@ func (p *parser) data(n *yamlfile.Node, data map[string]any) (name string, err e
 	var document any
 	if extension := strings.ToLower(path.Ext(name)); extension != ".yaml" && extension != ".yml" {
 		if document, err = strictjson.Parse([]byte(text)); err != nil {
-			return "", fmt.Errorf("%s: %w", name, err)
+			return "", yamlfile.JSONError(name, text, err)
 		}
 	} else if root, err := yamlfile.Parse(name, []byte(text)); err != nil {
 		return "", err

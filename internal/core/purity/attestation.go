@@ -11,6 +11,7 @@ import (
 
 	"github.com/proviso-gate/proviso/internal/core/action"
 	"github.com/proviso-gate/proviso/internal/core/plan"
+	"github.com/proviso-gate/proviso/internal/core/textfile"
 )
 
 // AttestationType is an attestation's predicate type, and so its format's version.
@@ -89,6 +90,7 @@ func Attest(a Attestation, key ed25519.PrivateKey) ([]byte, error) {
 
 // IsEnvelope reports whether the start of a file looks like a DSSE envelope's.
 func IsEnvelope(start []byte) bool {
+	start = textfile.Plain(start)
 	return bytes.Contains(start, []byte(`"payloadType"`)) && bytes.Contains(start, []byte(`"signatures"`))
 }
 

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/text/encoding/unicode"
+
 	"github.com/proviso-gate/proviso/internal/core/plan"
 	"github.com/proviso-gate/proviso/internal/core/wasm/wasmtest"
 )
@@ -50,9 +52,12 @@ func TestAttestation(t *testing.T) {
 			Executors: []Attested{{Name: "job", Tier: plan.Certified, Module: SubjectOf([]byte(certificate)), Certificate: certificate}},
 		}, host
 		edit(&a, &key)
-		_, _, err := OpenAttestation(valueOf(Attest(a, key)), trust, Challenge{Nonce: "n", Now: now})
-		if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want %q", err, want)
+		sealed := valueOf(Attest(a, key))
+		for _, saved := range [][]byte{sealed, valueOf(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes(sealed))} {
+			_, _, err := OpenAttestation(saved, trust, Challenge{Nonce: "n", Now: now})
+			if !IsEnvelope(saved) || (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+				t.Errorf("got %v, want %q", err, want)
+			}
 		}
 	}
 }

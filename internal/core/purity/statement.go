@@ -1,7 +1,6 @@
 package purity
 
 import (
-	"bytes"
 	"crypto/ed25519"
 	"encoding/base64"
 	"fmt"
@@ -10,6 +9,8 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+
+	"github.com/proviso-gate/proviso/internal/core/textfile"
 )
 
 const (
@@ -87,7 +88,7 @@ func Open[P any](sealed []byte, predicateType string, trust Trust, role Role, no
 func SubjectOf(sealed []byte) string {
 	var e envelope
 	var s Statement[struct{}]
-	if json.Unmarshal(bytes.TrimPrefix(sealed, []byte("\ufeff")), &e) != nil || json.Unmarshal(decodeBase64(e.Payload), &s) != nil || len(s.Subject) == 0 {
+	if json.Unmarshal(textfile.Plain(sealed), &e) != nil || json.Unmarshal(decodeBase64(e.Payload), &s) != nil || len(s.Subject) == 0 {
 		return ""
 	}
 	return s.Subject[0].Digest.SHA256
@@ -98,7 +99,7 @@ func (t Trust) open(sealed []byte, role Role, now time.Time) ([]byte, Signer, er
 		return nil, Signer{}, fmt.Errorf("it has %d bytes, and the limit is %d: check that it is the right file", len(sealed), MaxEnvelopeSize)
 	}
 	var e envelope
-	if err := json.Unmarshal(bytes.TrimPrefix(sealed, []byte("\ufeff")), &e); err != nil {
+	if err := json.Unmarshal(textfile.Plain(sealed), &e); err != nil {
 		return nil, Signer{}, fmt.Errorf("it is not a DSSE envelope (%w): check that it is the right file", err)
 	}
 	payload := decodeBase64(e.Payload)

@@ -64,7 +64,7 @@ type (
 func Parse(name, text string) (*Graph, error) {
 	g := &Graph{file: name, text: []byte(text)}
 	if _, err := strictjson.ParseObject(g.text); err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
+		return nil, yamlfile.JSONError(name, text, err)
 	}
 	var graph struct {
 		Nodes []jdmNode

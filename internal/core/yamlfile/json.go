@@ -1,8 +1,12 @@
 package yamlfile
 
 import (
+	"errors"
+	"fmt"
+	"io"
 	"strconv"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
@@ -43,4 +47,18 @@ func (n *Node) appendJSON(dst []byte) (_ []byte, err error) {
 	default:
 		return append(dst, "null"...), nil
 	}
+}
+
+// JSONError names the JSON file in which a parser found a mistake, and if the
+// mistake is in the syntax, its line and column.
+func JSONError(name, text string, err error) error {
+	syntax, ok := errors.AsType[*jsontext.SyntacticError](json.Unmarshal([]byte(text), new(jsontext.Value), jsontext.AllowDuplicateNames(true)))
+	if !ok {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	at := positionAfter(name, text[:min(int(syntax.ByteOffset), len(text))])
+	if errors.Is(syntax, io.ErrUnexpectedEOF) {
+		return at.Errorf("invalid JSON: the text ends too early")
+	}
+	return at.Errorf("invalid JSON: %w", syntax.Err)
 }

@@ -12,6 +12,7 @@ import (
 	"io/fs"
 	"os"
 
+	"github.com/proviso-gate/proviso/internal/core/textfile"
 	"github.com/proviso-gate/proviso/internal/driver/disk"
 )
 
@@ -21,13 +22,13 @@ func Load(path string) (ed25519.PrivateKey, error) {
 	if err != nil {
 		return nil, err
 	}
-	if block, _ := pem.Decode(data); block != nil {
+	if block, _ := pem.Decode(textfile.Plain(data)); block != nil {
 		parsed, _ := x509.ParsePKCS8PrivateKey(block.Bytes)
 		if key, ok := parsed.(ed25519.PrivateKey); ok {
 			return key, nil
 		}
 	}
-	return nil, fmt.Errorf("%s is not an Ed25519 private key: restore it from a backup", path)
+	return nil, fmt.Errorf("%s is not an Ed25519 private key, in PEM and with no passphrase: check that it is the right file, or restore it from a backup", path)
 }
 
 // LoadOrCreate is [Load], but makes the key on first use. Processes that race

@@ -1,12 +1,15 @@
 package keys_test
 
 import (
+	"bytes"
 	"crypto/ed25519"
 	"os"
 	"path/filepath"
 	"runtime"
 	"sync"
 	"testing"
+
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/proviso-gate/proviso/internal/driver/keys"
 )
@@ -47,5 +50,21 @@ func TestADamagedKeyIsNotReplaced(t *testing.T) {
 	}
 	if text, _ := os.ReadFile(path); string(text) != "damaged" {
 		t.Error("the damaged key was overwritten")
+	}
+}
+
+func TestAKeyThatPowerShellSavedLoads(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "key.pem")
+	want, err := keys.LoadOrCreate(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	text, _ := os.ReadFile(path)
+	saved, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes(bytes.ReplaceAll(text, []byte("\n"), []byte("\r\n")))
+	if err := os.WriteFile(path, saved, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if got, err := keys.Load(path); err != nil || !want.Equal(got) {
+		t.Errorf("it is another key, or none: %v", err)
 	}
 }

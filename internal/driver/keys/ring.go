@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/proviso-gate/proviso/internal/core/ledger"
+	"github.com/proviso-gate/proviso/internal/core/textfile"
 	"github.com/proviso-gate/proviso/internal/driver/disk"
 )
 
@@ -95,7 +96,7 @@ func (r Ring) Retired() (retired []ledger.PublicKey, err error) {
 		if err != nil {
 			return nil, err
 		}
-		key, err := ledger.ParsePublicKey(strings.TrimSpace(string(text)))
+		key, err := ledger.ParsePublicKey(strings.TrimSpace(string(textfile.Plain(text))))
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}

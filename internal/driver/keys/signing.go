@@ -14,6 +14,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/proviso-gate/proviso/internal/core/textfile"
 )
 
 // The purposes of the keys that sign for all nodes, besides the ledger's.
@@ -54,7 +56,7 @@ func (r Ring) Signing(purpose, public string) (crypto.Signer, error) {
 	if err == nil {
 		problem = "is not the one that the ledger records"
 	}
-	if block, _ := pem.Decode(data); block != nil {
+	if block, _ := pem.Decode(textfile.Plain(data)); block != nil {
 		parsed, _ := x509.ParsePKCS8PrivateKey(block.Bytes)
 		if key, ok := parsed.(crypto.Signer); ok && publicHalf(key) == public {
 			return key, nil

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/proviso-gate/proviso/internal/core/textfile"
 )
 
 // Collector is where spans go.
@@ -102,13 +104,15 @@ func tlsVariables() (*tls.Config, error) {
 	config := new(tls.Config)
 	if path := variable("CERTIFICATE"); path != "" {
 		pem, err := os.ReadFile(path)
-		if config.RootCAs = x509.NewCertPool(); err != nil || !config.RootCAs.AppendCertsFromPEM(pem) {
+		if config.RootCAs = x509.NewCertPool(); err != nil || !config.RootCAs.AppendCertsFromPEM(textfile.Plain(pem)) {
 			return nil, fmt.Errorf("%sCERTIFICATE names %s; name a readable file of PEM certificates", variablePrefix, path)
 		}
 	}
 	if cert, key := variable("CLIENT_CERTIFICATE"), variable("CLIENT_KEY"); cert != "" || key != "" {
-		pair, err := tls.LoadX509KeyPair(cert, key)
-		if err != nil {
+		certPEM, certErr := os.ReadFile(cert)
+		keyPEM, keyErr := os.ReadFile(key)
+		pair, err := tls.X509KeyPair(textfile.Plain(certPEM), textfile.Plain(keyPEM))
+		if err = cmp.Or(certErr, keyErr, err); err != nil {
 			return nil, fmt.Errorf("%sCLIENT_CERTIFICATE and CLIENT_KEY must name a pair of PEM files: %w", variablePrefix, err)
 		}
 		config.Certificates = []tls.Certificate{pair}

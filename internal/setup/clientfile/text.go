@@ -1,13 +1,12 @@
 package clientfile
 
 import (
-	"bytes"
 	"fmt"
 	"strings"
 
 	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
 
+	"github.com/proviso-gate/proviso/internal/core/textfile"
 	"github.com/proviso-gate/proviso/internal/core/yamlfile"
 )
 
@@ -23,13 +22,7 @@ func Decode(name string, raw []byte) (Text, error) {
 	if _, err := yamlfile.DecodeText(name, raw); err != nil {
 		return Text{}, err
 	}
-	t := Text{encoding: encoding.Nop}
-	switch {
-	case bytes.HasPrefix(raw, []byte{0xff, 0xfe}), len(raw) > 1 && raw[1] == 0:
-		t.encoding = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
-	case bytes.HasPrefix(raw, []byte{0xfe, 0xff}), len(raw) > 1 && raw[0] == 0:
-		t.encoding = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
-	}
+	t := Text{encoding: textfile.Encoding(raw)}
 	text, err := t.encoding.NewDecoder().String(string(raw))
 	if err != nil {
 		return Text{}, fmt.Errorf("%s: %w; save the file as UTF-8", name, err)

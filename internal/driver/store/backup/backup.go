@@ -16,6 +16,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/proviso-gate/proviso/internal/core/ledger"
+	"github.com/proviso-gate/proviso/internal/core/textfile"
 	"github.com/proviso-gate/proviso/internal/driver/disk"
 	"github.com/proviso-gate/proviso/internal/driver/keys"
 	"github.com/proviso-gate/proviso/internal/driver/store"
@@ -115,7 +116,7 @@ func readManifest(dir string) (*Manifest, error) {
 		return nil, fmt.Errorf("%s is not a backup (%w): name a folder that `proviso state backup` made", dir, err)
 	}
 	m := new(Manifest)
-	switch err := json.Unmarshal(text, m); {
+	switch err := json.Unmarshal(textfile.Plain(text), m); {
 	case m.Version > version:
 		return nil, fmt.Errorf("a newer Proviso made the backup %s: upgrade Proviso", dir)
 	case err != nil || m.Version != version:
