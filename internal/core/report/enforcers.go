@@ -9,6 +9,7 @@ import (
 	"github.com/proviso-gate/proviso/internal/core/closure"
 	"github.com/proviso-gate/proviso/internal/core/ledger"
 	"github.com/proviso-gate/proviso/internal/core/mandate"
+	"github.com/proviso-gate/proviso/internal/core/phrase"
 )
 
 // LeaseState is how a lease stands. Only entries move it, and no date does.
@@ -119,17 +120,17 @@ func (f *Fold) leaseGaps() (excluded []Gap, blind bool) {
 		release := fmt.Sprintf("It can confirm that it refuses and has none in flight, with POST /v1/mandates/%s/release", f.r.Mandate)
 		if n := byHolder[holder][LeaseOpen]; n > 0 {
 			f.r.gap(gapLease, holder, "The enforcer %s holds %s, and may still let calls through. %s. Then run the stop again, with a wait of more than %v.",
-				holder, count(n, "open lease", "open leases"), release, mandate.LeaseFor+mandate.ClockMargin)
+				holder, phrase.Count(n, "open lease", "open leases"), release, mandate.LeaseFor+mandate.ClockMargin)
 		}
 		if n := byHolder[holder][LeaseLapsed]; n > 0 {
 			blind = true
 			f.r.gap(gapLease, holder, `The enforcer %s has not released %s that ran out, so calls that it let in may be in flight. %s. Or check it yourself, and add an exclusion that begins with "%[1]s:".`,
-				holder, count(n, "lease", "leases"), release)
+				holder, phrase.Count(n, "lease", "leases"), release)
 		}
 		if n := byHolder[holder][LeaseExcluded]; n > 0 {
 			exclusion, _ := f.run.Exclusion(holder)
 			excluded = append(excluded, Gap{gapLease, fmt.Sprintf("The enforcer %s has not released %s that ran out. An exclusion covers its calls in flight: “%s”.",
-				holder, count(n, "lease", "leases"), exclusion), holder})
+				holder, phrase.Count(n, "lease", "leases"), exclusion), holder})
 		}
 	}
 	return excluded, blind
@@ -148,12 +149,12 @@ func (r *Report) sayEnforcers(say func(string, ...any)) {
 	}
 	if fenced > 0 {
 		say("%s on a server's fence: a look-up found nothing once the permit's deadline was past by a clock margin of %v, and the server is trusted to refuse it since.",
-			count(fenced, "outcome rests", "outcomes rest"), mandate.ClockMargin)
+			phrase.Count(fenced, "outcome rests", "outcomes rest"), mandate.ClockMargin)
 	}
 	if len(r.Leases) > 0 {
-		say("Outside enforcers held %s, of which they say that they have released %d; what they let through is not in the ledger.", count(len(r.Leases), "lease", "leases"), leases[LeaseReleased])
+		say("Outside enforcers held %s, of which they say that they have released %d; what they let through is not in the ledger.", phrase.Count(len(r.Leases), "lease", "leases"), leases[LeaseReleased])
 	}
 	if n := leases[LeaseLapsed] + leases[LeaseExcluded]; n > 0 {
-		say("%s out unreleased, if no enforcer keeps an answer beyond its %v and a clock margin of %v.", count(n, "lease ran", "leases ran"), mandate.LeaseFor, mandate.ClockMargin)
+		say("%s out unreleased, if no enforcer keeps an answer beyond its %v and a clock margin of %v.", phrase.Count(n, "lease ran", "leases ran"), mandate.LeaseFor, mandate.ClockMargin)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/proviso-gate/proviso/internal/core/action"
 	"github.com/proviso-gate/proviso/internal/core/closure"
 	"github.com/proviso-gate/proviso/internal/core/evidence"
+	"github.com/proviso-gate/proviso/internal/core/phrase"
 )
 
 // Finish returns the report, and those of its files that follow from the ledger.
@@ -133,10 +134,10 @@ func (f *Fold) judge(bundle []byte) {
 func (f *Fold) itemGaps() {
 	r := &f.r
 	if n := r.Counts[Pending]; n > 0 {
-		r.gap("pending", "", "%s still under way, and may yet take effect. Run the stop again later.", count(n, "action is", "actions are"))
+		r.gap("pending", "", "%s still under way, and may yet take effect. Run the stop again later.", phrase.Count(n, "action is", "actions are"))
 	}
 	if n := r.ownUnknown(); n > 0 {
-		r.gap("unknown", "", "%s may or may not have taken effect. Check with the server, then record what you find with `proviso action resolve`.", count(n, "action", "actions"))
+		r.gap("unknown", "", "%s may or may not have taken effect. Check with the server, then record what you find with `proviso action resolve`.", phrase.Count(n, "action", "actions"))
 	}
 	if f.run.Unfollowed != "" && r.StillUncertain > 0 {
 		r.gap("unfollowed", "", "No gateway was running, so no server was asked what became of its work: %s.", f.run.Unfollowed)
@@ -166,10 +167,10 @@ func (f *Fold) sourceGaps(i int) (failed bool) {
 		byState[item.State]++
 	}
 	if byState[stateActive] > 0 {
-		gap("has %s, to be ended there", count(byState[stateActive], "active item", "active items"))
+		gap("has %s, to be ended there", phrase.Count(byState[stateActive], "active item", "active items"))
 	}
 	if byState[stateUnknown] > 0 && !failed {
-		gap("does not say what became of %s; it must answer for every id under \"known\", if only with the state \"gone\"", count(byState[stateUnknown], "item", "items"))
+		gap("does not say what became of %s; it must answer for every id under \"known\", if only with the state \"gone\"", phrase.Count(byState[stateUnknown], "item", "items"))
 	}
 	return failed
 }
@@ -182,7 +183,7 @@ func (r *Report) statement() string {
 	var text strings.Builder
 	say := func(format string, args ...any) { fmt.Fprintf(&text, format+" ", args...) }
 	if say("Mandate %s", r.Mandate); len(r.Tree) > 1 {
-		say("and its %s were", count(len(r.Tree)-1, "descendant", "descendants"))
+		say("and its %s were", phrase.Count(len(r.Tree)-1, "descendant", "descendants"))
 	} else {
 		say("was")
 	}
@@ -190,22 +191,22 @@ func (r *Report) statement() string {
 	if r.Audit.Passed {
 		say("Up to entry %d, no attempt started after the cut.", r.Entry)
 	} else {
-		say("The ledger FAILS its audit, with %s after a cut: %s.", count(r.StartedAfterCut, "attempt", "attempts"), r.Audit.Problem)
+		say("The ledger FAILS its audit, with %s after a cut: %s.", phrase.Count(r.StartedAfterCut, "attempt", "attempts"), r.Audit.Problem)
 	}
 	if n := r.Counts[Prevented]; n > 0 {
-		say("%s prevented.", count(n, "action was", "actions were"))
+		say("%s prevented.", phrase.Count(n, "action was", "actions were"))
 	}
 	if n := r.Counts[Transferred]; n > 0 {
-		say("%s transferred to other authority, which this stop does not bind.", count(n, "action was", "actions were"))
+		say("%s transferred to other authority, which this stop does not bind.", phrase.Count(n, "action was", "actions were"))
 	}
 	if r.OpenAtCut > 0 {
-		say("%s under way at the cut, of which %d took effect and %s uncertain.", count(r.OpenAtCut, "action was", "actions were"), r.Applied, count(r.StillUncertain, "remains", "remain"))
+		say("%s under way at the cut, of which %d took effect and %s uncertain.", phrase.Count(r.OpenAtCut, "action was", "actions were"), r.Applied, phrase.Count(r.StillUncertain, "remains", "remain"))
 	}
 	if r.Applied > 0 {
 		say("Whether a server acted before or after the cut is not known.")
 	}
 	if n := r.Counts[Attested]; n > 0 {
-		say("%s on a person's statement alone.", count(n, "outcome rests", "outcomes rest"))
+		say("%s on a person's statement alone.", phrase.Count(n, "outcome rests", "outcomes rest"))
 	}
 	r.sayLoss(say)
 	r.sayEnforcers(say)
@@ -217,37 +218,30 @@ func (r *Report) statement() string {
 		}
 	}
 	if n := since[stateFinished]; n > 0 {
-		say("%s since finished, by the source's word.", count(n, "outside item was active after the cut and has", "outside items were active after the cut and have"))
+		say("%s since finished, by the source's word.", phrase.Count(n, "outside item was active after the cut and has", "outside items were active after the cut and have"))
 	}
 	if n := since[stateGone]; n > 0 {
-		say("%s now gone, by the source's word, and may have acted.", count(n, "outside item was active after the cut and is", "outside items were active after the cut and are"))
+		say("%s now gone, by the source's word, and may have acted.", phrase.Count(n, "outside item was active after the cut and is", "outside items were active after the cut and are"))
 	}
 	if slices.ContainsFunc(r.Gaps, func(g Gap) bool { return g.Kind == gapExcluded }) {
 		say("An exclusion puts out of scope what a source left in doubt in an earlier run.")
 	}
 	if len(r.Runs) > 0 {
-		say("%s going at the cut, and could plan nothing after it.", count(len(r.Runs), "run of an executor was", "runs of executors were"))
+		say("%s going at the cut, and could plan nothing after it.", phrase.Count(len(r.Runs), "run of an executor was", "runs of executors were"))
 	}
 	if slices.ContainsFunc(r.Gaps, func(g Gap) bool { return g.Kind == gapNative }) {
 		say("Native programs ran as executors, and this report cannot vouch for what they did.")
 	}
 	r.sayPerformers(say)
 	if r.Observed > 0 {
-		say("%s made in observe mode, where no rule holds a call back.", count(r.Observed, "attempt was", "attempts were"))
+		say("%s made in observe mode, where no rule holds a call back.", phrase.Count(r.Observed, "attempt was", "attempts were"))
 	}
 	if r.Status == Stopped {
 		say("Two scans in a row found nothing open, so within its scope the work has stopped.")
 	} else {
-		say("The work is NOT shown to have stopped: the status is %s, with %s.", r.Status, count(len(r.Gaps), "gap", "gaps"))
+		say("The work is NOT shown to have stopped: the status is %s, with %s.", r.Status, phrase.Count(len(r.Gaps), "gap", "gaps"))
 	}
-	say("The scope is what passed through this gateway, and %s, with %s.", count(len(r.Sources), "declared source", "declared sources"), count(len(r.Exclusions), "stated exclusion", "stated exclusions"))
+	say("The scope is what passed through this gateway, and %s, with %s.", phrase.Count(len(r.Sources), "declared source", "declared sources"), phrase.Count(len(r.Exclusions), "stated exclusion", "stated exclusions"))
 	say("The report says nothing of credentials or routes that the agent has elsewhere, and a stop undoes no effect.")
 	return strings.TrimSpace(text.String())
-}
-
-func count(n int, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return fmt.Sprintf("%d %s", n, many)
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/proviso-gate/proviso/internal/core/closure"
+	"github.com/proviso-gate/proviso/internal/core/phrase"
 )
 
 // Past is what the reports on a mandate and its descendants have learnt of each
@@ -110,7 +111,7 @@ func (f *Fold) pastGaps() (excluded []Gap, blind bool) {
 		case i >= 0:
 			owner, problem, mend = f.run.Sources[i].Owner, f.past.regress(f.run, i), "Mend it"
 		case owed > 0:
-			problem = "is no longer declared, and left " + count(owed, "item", "items") + " open"
+			problem = "is no longer declared, and left " + phrase.Count(owed, "item", "items") + " open"
 		case len(f.unanswered[name]) > 0:
 			problem = "is no longer declared, and its last answer did not rule out open work"
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/proviso-gate/proviso/internal/core/action"
 	"github.com/proviso-gate/proviso/internal/core/ledger"
+	"github.com/proviso-gate/proviso/internal/core/phrase"
 )
 
 // MaxUnreported bounds the items of each disposition that someone else was
@@ -93,7 +94,7 @@ func (r *Report) performerGaps() {
 	for _, p := range r.Performers {
 		if p.Unknown > 0 {
 			r.gap("unreported", "", "No outcome is known of %s that %s was allowed to perform. Check there, then settle them together with `proviso action resolve --unreported %s`.",
-				count(p.Unknown, "action", "actions"), who(p.Door), r.Mandate)
+				phrase.Count(p.Unknown, "action", "actions"), who(p.Door), r.Mandate)
 		}
 	}
 }
@@ -105,7 +106,7 @@ func (r *Report) sayPerformers(say func(format string, args ...any)) {
 			unlisted = fmt.Sprintf("; %d of the oldest, unknown or attested, are in no other count", p.Unlisted)
 		}
 		say("At the %s door someone else performs the effects: %s was allowed %s. It reported the outcome of %d, which is taken at its word, and %s unknown%s.",
-			p.Door, who(p.Door), count(p.Allowed, "action", "actions"), p.Reported, count(p.Unknown, "is", "are"), unlisted)
+			p.Door, who(p.Door), phrase.Count(p.Allowed, "action", "actions"), p.Reported, phrase.Count(p.Unknown, "is", "are"), unlisted)
 	}
 	if len(r.Performers) > 0 {
 		say("The gateway cannot show that a performer asked each time, or acted at once.")

@@ -8,6 +8,7 @@ import (
 
 	"github.com/proviso-gate/proviso/internal/core/closure"
 	"github.com/proviso-gate/proviso/internal/core/ledger"
+	"github.com/proviso-gate/proviso/internal/core/phrase"
 )
 
 // ReceiverState is how far a receiver of signals is known to have got with the cut.
@@ -149,6 +150,6 @@ func (r *Report) sayReceivers(say func(string, ...any)) {
 	}
 	if len(r.Receivers) > 0 {
 		say("Of %s of signals, %d confirmed enforcing the cut, %d only acknowledged it, and for %d it is still queued.",
-			count(len(r.Receivers), "receiver", "receivers"), states[Enforced], states[Acknowledged], states[Queued])
+			phrase.Count(len(r.Receivers), "receiver", "receivers"), states[Enforced], states[Acknowledged], states[Queued])
 	}
 }

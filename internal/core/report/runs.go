@@ -8,6 +8,7 @@ import (
 	"github.com/proviso-gate/proviso/internal/core/action"
 	"github.com/proviso-gate/proviso/internal/core/ledger"
 	"github.com/proviso-gate/proviso/internal/core/mandate"
+	"github.com/proviso-gate/proviso/internal/core/phrase"
 	"github.com/proviso-gate/proviso/internal/core/plan"
 	"github.com/proviso-gate/proviso/internal/core/tool"
 )
@@ -30,7 +31,7 @@ func (h Hosted) Standing() string {
 	if h.Ended != 0 {
 		end = fmt.Sprint("ended at entry ", h.Ended)
 	}
-	return fmt.Sprintf("tier %d; made %s, and %s", h.Tier, count(h.Steps, "step", "steps"), end)
+	return fmt.Sprintf("tier %d; made %s, and %s", h.Tier, phrase.Count(h.Steps, "step", "steps"), end)
 }
 
 // host follows the runs of the tree. The end of one may be recorded above the

@@ -83,12 +83,11 @@ func (f grantForm) terms(now time.Time) (client.Terms, error) {
 	if f.Subject.Issuer != "" && f.Subject.ID == "" {
 		return terms, errors.New("give the subject too, or leave its issuer out")
 	}
-	if at, err := time.Parse(time.RFC3339, f.Expires); err == nil {
-		terms.Expires = at
-	} else if span, err := yamlfile.ParseDuration(f.Expires); err == nil {
-		terms.Expires = now.Add(span).Truncate(time.Millisecond)
-	} else if f.Expires != "" {
-		return terms, errors.New("give the expiry as a duration such as 8h or 30d, or as a time with its zone such as 2027-01-31T18:00:00Z")
+	if f.Expires != "" {
+		var err error
+		if terms.Expires, err = yamlfile.ParseWhen(f.Expires, now, yamlfile.Ahead); err != nil {
+			return terms, fmt.Errorf("the expiry cannot be read: %w", err)
+		}
 	}
 	if f.Levels != "" {
 		levels, err := strconv.Atoi(f.Levels)

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/proviso-gate/proviso/internal/core/phrase"
 	"github.com/proviso-gate/proviso/internal/core/visible"
 )
 
@@ -24,26 +25,9 @@ func number(value any) string {
 	return digits + rest
 }
 
-// count writes a number with the singular or the plural of its noun.
-func count(n any, one, many string) string {
-	if text := number(n); text != "1" {
-		return text + " " + many
-	}
-	return "1 " + one
-}
+func count(n any, one, many string) string { return phrase.Count(number(n), one, many) }
 
-// roughly gives a duration in its largest useful unit.
-func roughly(d time.Duration) string {
-	switch d = max(d, 0); {
-	case d < time.Minute:
-		return fmt.Sprintf("%.0f s", d.Seconds())
-	case d < 100*time.Minute:
-		return fmt.Sprintf("%.0f min", d.Minutes())
-	case d < 48*time.Hour:
-		return fmt.Sprintf("%.0f h", d.Hours())
-	}
-	return fmt.Sprintf("%.0f days", d.Hours()/24)
-}
+var roughly = phrase.Units{Seconds: " s", Minutes: " min", Hours: " h", Days: " days"}.Roughly
 
 func agoHTML(t, now time.Time) template.HTML {
 	switch d := now.Sub(t); {
