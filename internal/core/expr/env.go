@@ -268,6 +268,8 @@ func fromIssues(source string, issues *cel.Issues) *Error {
 	message, _, _ := strings.Cut(first.Message, " expecting {") // a list of every token helps nobody
 	if strings.Contains(message, "recursion") {
 		message = fmt.Sprintf("the expression is nested deeper than the limit of %d levels", MaxNesting)
+	} else if strings.HasPrefix(message, "Syntax error") {
+		message += slipIn(source)
 	}
 	return &Error{offset(source, first.Location), plain.Replace(message)}
 }

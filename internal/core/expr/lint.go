@@ -48,7 +48,7 @@ func (l *linter) lint(e ast.Expr, locals []string) *Error {
 	case ast.IdentKind:
 		if name := e.AsIdent(); !slices.Contains(locals, name) && !slices.Contains(l.roots, name) && !slices.Contains(typeNames, name) {
 			if slices.Contains(l.declared, name) {
-				return l.errorAt(e, "the rule does not need %s; add it to the rule's needs", name)
+				return l.errorAt(e, "the rule does not need %s, so it cannot read it; add needs: {%[1]s: KEY}, where KEY is what the fact is about, such as args.customer, or needs: [%[1]s] if it has no key", name)
 			}
 			return l.unknown(e, name, fmt.Sprintf("unknown name %q", name), l.roots)
 		}
