@@ -153,8 +153,10 @@ rules:
 	c.hears(c.hook(c.before, "Bash", `{"command":"test"}`, `,"tool_use_id":"1"`), "")
 	c.hears(c.hook(c.after, "Bash", `{"command":"test"}`, `,"tool_use_id":"1","tool_response":{"stdout":"0 failed"}`), "")
 	c.hears(c.runs("push"), "")
+	c.says(0, "doctor", "only this account's thin hooks are checked", "Nothing is wrong")
 	p.kill()
 	c.hears(c.runs("test"), "check that the gateway runs")
+	c.says(1, "doctor", "refuse every call, as they cannot use", "check that the gateway runs")
 	c.says(0, "init|--hooks|claude-code|--undo")
 	if _, err := os.Stat(filepath.Join(c.home, c.settings)); err == nil {
 		t.Error("undo leaves a file that init made")

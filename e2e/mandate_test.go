@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -77,6 +78,19 @@ func TestAnExpiredMandateIsRefused(t *testing.T) {
 	eventually(t, "it expires", func() bool { return strings.Contains(d.ok("mandate", "list"), "expired") })
 	a.call("note", `{}`, "mandate_expired")
 	d.bank.want("note", 0)
+}
+
+func TestAClientThatIsSetUpWronglyIsToldWhy(t *testing.T) {
+	d := deploy(t)
+	m := d.grant()
+	d.ok("mandate", "revoke", m.ID)
+	p := d.stdio(m)
+	eventually(t, "stdio says why it lists no tool", func() bool { return strings.Contains(p.logged(), "no call can run under this token") })
+
+	request := must(http.NewRequestWithContext(t.Context(), http.MethodPost, strings.TrimSuffix(d.serve().url, "mcp"), nil))
+	response := must(http.DefaultClient.Do(request))
+	defer func() { _ = response.Body.Close() }()
+	mentions(t, string(must(io.ReadAll(response.Body))), "MCP is at /mcp")
 }
 
 func TestOnlyATokenFromThisMachineOpensTheDoor(t *testing.T) {

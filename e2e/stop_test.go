@@ -56,6 +56,20 @@ func TestReportSaysWhenItIsOutOfDate(t *testing.T) {
 	w.no("gives a newer one", "report", m.ID, "--entry", first)
 }
 
+func TestAStoppedReportThatALateAnswerContradictsSaysNo(t *testing.T) {
+	w := newWorld(t, "")
+	w.judged = true // the person's word is false on purpose, which the judge would find
+	w.timeOut("1s")
+	p, m := w.gateway(), w.grant()
+	lost := p.agent(m).call("pay", order("rent", holdBack), "outcome_uncertain")
+	w.ok("action", "resolve", lost.action, "--outcome", "rejected", "--note", "not in the book")
+	w.stop(m.ID, "0s", "stopped", "attested")
+	w.ok("report", m.ID)
+	w.sink.release()
+	eventually(t, "the answer comes", func() bool { return len(w.entries(ledger.Late)) == 1 })
+	w.no("this report is out of date", "report", m.ID)
+}
+
 func TestInterruptedStopSaysThatTheCutStands(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("a process cannot be sent an interrupt on Windows")

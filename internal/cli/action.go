@@ -2,11 +2,13 @@ package cli
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/proviso-gate/proviso/client"
+	"github.com/proviso-gate/proviso/internal/core/phrase"
 )
 
 func (a *app) actionCommand() *cobra.Command {
@@ -33,6 +35,10 @@ func (a *app) actionList() *cobra.Command {
 				p.row("ACTION", "STATE", "MANDATE", "TOOL")
 				for _, o := range open {
 					p.row(o.ID, o.State, o.Mandate, o.Tool)
+				}
+				if slices.ContainsFunc(open, func(o client.Action) bool { return o.State == "uncertain" }) {
+					p.line("")
+					p.line("An uncertain one may have taken effect. Check with its server, then see `proviso action resolve --help`.")
 				}
 			})
 		}),
@@ -144,7 +150,7 @@ perform: an agent's host, another gateway or a cluster.`,
 					return mandateError(err)
 				}
 				return a.show(cmd, resolved, func(p *page) {
-					p.line("Resolved %s as %s, on your word.", count(resolved.Actions, "action", "actions"), outcome)
+					p.line("Resolved %s as %s, on your word.", phrase.Count(resolved.Actions, "action", "actions"), outcome)
 				})
 			}
 			if _, err := op.Resolve(cmd.Context(), args[0], client.Resolution{Outcome: outcome, Note: note}); err != nil {

@@ -3,11 +3,13 @@ package cli
 import (
 	"cmp"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/proviso-gate/proviso/client"
+	"github.com/proviso-gate/proviso/internal/core/yamlfile"
 )
 
 func (a *app) activityCommand() *cobra.Command {
@@ -22,10 +24,10 @@ func (a *app) activityCommand() *cobra.Command {
 		Args: cobra.MatchAll(arguments(0, 0), notEmpty("mandate", "server", "tool", "verdict", "rule", "category", "state", "since", "until")),
 		RunE: a.withOperator(func(cmd *cobra.Command, op *client.Operator, _ []string) (err error) {
 			if since != "" {
-				filter.Since, err = parseWhen("--since", since, time.Now(), -1)
+				filter.Since, err = parseWhen("--since", since, time.Now(), yamlfile.Ago)
 			}
 			if until != "" && err == nil {
-				filter.Until, err = parseWhen("--until", until, time.Now(), -1)
+				filter.Until, err = parseWhen("--until", until, time.Now(), yamlfile.Ago)
 			}
 			if most < 1 {
 				err = errors.New("--limit must be at least 1")
@@ -34,6 +36,9 @@ func (a *app) activityCommand() *cobra.Command {
 				return usageError(cmd, err)
 			}
 			found, err := search(cmd, op, filter, most)
+			if e, ok := errors.AsType[*client.Error](err); ok && e.Code == client.CodeInvalidRequest {
+				return usageError(cmd, errors.New(strings.ReplaceAll(e.Detail, "query.", "--"))) // each flag is named for its parameter
+			}
 			if err != nil {
 				return mandateError(err)
 			}
@@ -44,7 +49,7 @@ func (a *app) activityCommand() *cobra.Command {
 				}
 				p.row("TIME", "ACTION", "MANDATE", "TOOL", "VERDICT", "RULE", "STATE")
 				for _, f := range found {
-					p.row(timestamp(f.Time), f.ID, f.MandateName, f.Tool, cmp.Or(f.Verdict, "-"), cmp.Or(f.Rule, "-"), f.State)
+					p.row(timestamp(f.Time), f.ID, f.MandateName, cmp.Or(f.Tool, "-"), cmp.Or(f.Verdict, "-"), cmp.Or(f.Rule, "-"), f.State)
 				}
 			})
 		}),

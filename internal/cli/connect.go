@@ -50,7 +50,10 @@ func (a *app) withOperator(run func(cmd *cobra.Command, op *client.Operator, arg
 			if err != nil {
 				return err
 			}
-			return run(cmd, op, args)
+			if err = run(cmd, op, args); unknownMandate(err) {
+				return suggestMandates(cmd, op, args, err)
+			}
+			return err
 		})
 	}
 }

@@ -28,7 +28,7 @@ It works once, and for five minutes.`,
 				p.line("%s", link.URL)
 				p.line("")
 				p.line("This signs in %s as %s, once, within %s. Show it to nobody else.", link.Name, link.Role, roughly(mandate.LinkLife))
-				p.line("The console is up while `proviso serve` runs.")
+				p.line("The console is up while `proviso serve` runs. If that has --listen, put its address in the link.")
 			})
 		}),
 	}

@@ -2,12 +2,14 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/proviso-gate/proviso/internal/core/phrase"
 	"github.com/proviso-gate/proviso/internal/gateway"
 	"github.com/proviso-gate/proviso/internal/setup"
 )
@@ -18,18 +20,26 @@ func (a *app) doctorCommand() *cobra.Command {
 		Short: "Find what is wrong with a deployment, and say what to do",
 		Long: `Start each server and list its tools, then check the policy, the pins, who can
 read or write the files, and the clients of this account. It calls no tool.
+Hooks that init installed with --gateway are checked even without a configuration.
 
 The exit status is 1 if there is a problem. Warnings alone leave it 0.`,
 		Args: arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			config, err := gateway.LoadConfig(a.configPath)
-			if err != nil {
-				return err
-			}
 			ctx, stop := untilSignal(cmd)
 			defer stop()
 			here, _ := os.Getwd()
-			health := setup.Examine(ctx, config, here, version())
+			var health *setup.Health
+			config, err := gateway.LoadConfig(a.configPath)
+			if err == nil {
+				health = setup.Examine(ctx, config, here, version())
+			} else if _, absent := os.Stat(a.configPath); errors.Is(absent, os.ErrNotExist) && !cmd.Flags().Changed("config") {
+				if health = setup.ExamineThin(ctx, here); health != nil && !a.json {
+					fmt.Fprintf(cmd.ErrOrStderr(), "proviso: there is no %s here, so only this account's thin hooks are checked\n", a.configPath)
+				}
+			}
+			if health == nil {
+				return err
+			}
 			if ctx.Err() != nil {
 				return errors.New("interrupted")
 			}
@@ -63,6 +73,6 @@ func describeHealth(p *page, h *setup.Health) {
 	if len(h.Findings) == 0 {
 		p.line("Nothing is wrong.")
 	} else {
-		p.line("%s, %s.", count(len(h.Findings)-warnings, "problem", "problems"), count(warnings, "warning", "warnings"))
+		p.line("%s, %s.", phrase.Count(len(h.Findings)-warnings, "problem", "problems"), phrase.Count(warnings, "warning", "warnings"))
 	}
 }

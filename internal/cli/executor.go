@@ -3,6 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/proviso-gate/proviso/internal/core/phrase"
 	"github.com/proviso-gate/proviso/internal/core/purity"
 	"github.com/proviso-gate/proviso/internal/core/visible"
 	"github.com/proviso-gate/proviso/internal/driver/sandbox"
@@ -55,7 +56,7 @@ func describeModule(p *page, path string, r purity.Report) {
 			p.line("  - %s", problem)
 		}
 		if len(r.Imports) > 0 {
-			p.line("It has %s:", count(len(r.Imports), "import", "imports"))
+			p.line("It has %s:", phrase.Count(len(r.Imports), "import", "imports"))
 		}
 	}
 	for _, i := range r.Imports[:min(len(r.Imports), most)] {

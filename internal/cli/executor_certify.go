@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/proviso-gate/proviso/internal/core/purity"
+	"github.com/proviso-gate/proviso/internal/core/yamlfile"
 	"github.com/proviso-gate/proviso/internal/driver/keys"
 )
 
@@ -37,7 +38,7 @@ func (c *certifier) sign(path string, seal func(purity.Terms, ed25519.PrivateKey
 	if terms.Name == "" {
 		terms.Name = strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
 	}
-	if terms.Expires, err = parseWhen("--expires", c.expires, terms.Issued, 1); err != nil {
+	if terms.Expires, err = parseWhen("--expires", c.expires, terms.Issued, yamlfile.Ahead); err != nil {
 		return certified{}, err
 	}
 	key, err := c.privateKey()

@@ -14,6 +14,7 @@ import (
 
 	"github.com/proviso-gate/proviso/client"
 	"github.com/proviso-gate/proviso/internal/core/action"
+	"github.com/proviso-gate/proviso/internal/core/phrase"
 	"github.com/proviso-gate/proviso/internal/core/plan"
 	"github.com/proviso-gate/proviso/internal/core/strictjson"
 	"github.com/proviso-gate/proviso/internal/core/tool"
@@ -54,21 +55,23 @@ Exit status 1 means that it was refused or failed.`,
 }
 
 func readInput(cmd *cobra.Command, given string) (data []byte, err error) {
+	name := "--input"
 	switch data = []byte(given); {
 	case given == "-":
 		data, err = io.ReadAll(io.LimitReader(cmd.InOrStdin(), yamlfile.MaxSize+1))
 	case !strings.ContainsAny(given, "{["):
+		name = given
 		data, err = gateway.ReadFile("input", given)
 	}
 	if err != nil {
 		return nil, err
 	}
-	text, err := yamlfile.DecodeText("--input", data)
-	if err == nil {
-		_, err = strictjson.ParseObject([]byte(text))
-	}
+	text, err := yamlfile.DecodeText(name, data)
 	if err != nil {
-		return nil, fmt.Errorf("the input must be one JSON object: %w", err)
+		return nil, err
+	}
+	if _, err = strictjson.ParseObject([]byte(text)); err != nil {
+		return nil, fmt.Errorf("the input must be one JSON object: %w", yamlfile.JSONError(name, text, err))
 	}
 	return []byte(text), nil
 }
@@ -177,7 +180,7 @@ func (a *app) showResult(cmd *cobra.Command, run client.Run) error {
 		case run.Active:
 			p.line("Queued %s. It moves while a `proviso serve` runs, or with `proviso executor resume %[1]s`.", run.ID)
 		case run.State == client.StateApplied:
-			p.line("%s finished in %s%s:", run.ID, count(run.Steps, "step", "steps"), tierNote(run.Tier))
+			p.line("%s finished in %s%s:", run.ID, phrase.Count(run.Steps, "step", "steps"), tierNote(run.Tier))
 			for line := range strings.Lines(layOut(result.Output)) {
 				p.line("%s", strings.TrimSuffix(line, "\n"))
 			}

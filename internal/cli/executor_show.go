@@ -11,7 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/proviso-gate/proviso/client"
+	"github.com/proviso-gate/proviso/internal/core/phrase"
 	"github.com/proviso-gate/proviso/internal/core/visible"
+	"github.com/proviso-gate/proviso/internal/core/yamlfile"
 )
 
 const whereRuns = "`proviso executor runs` lists them"
@@ -160,7 +162,7 @@ Exit status 1 means that a step differs, or that the run cannot be replayed.`,
 			}
 			err = a.show(cmd, r, func(p *page) {
 				if r.Same {
-					p.line("%s replayed to the same directives, output and fuel.", count(r.Steps, "step", "steps"))
+					p.line("%s replayed to the same directives, output and fuel.", phrase.Count(r.Steps, "step", "steps"))
 				} else {
 					p.line("Step %d DIFFERS: %s", r.Steps, r.Difference)
 				}
@@ -186,7 +188,7 @@ trust file and without the source. It is this gateway's word, not a hardware pro
 		Args:    cobra.MatchAll(arguments(1, 1), notEmpty("nonce", "out")),
 		RunE: a.withOperator(func(cmd *cobra.Command, op *client.Operator, args []string) (err error) {
 			challenge.Subject = args[0]
-			if challenge.Expires, err = parseWhen("--expires", expires, time.Now(), 1); err != nil {
+			if challenge.Expires, err = parseWhen("--expires", expires, time.Now(), yamlfile.Ahead); err != nil {
 				return err
 			}
 			attestation, err := op.Attest(cmd.Context(), challenge)

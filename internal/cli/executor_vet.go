@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/proviso-gate/proviso/internal/core/govet"
+	"github.com/proviso-gate/proviso/internal/core/phrase"
 	"github.com/proviso-gate/proviso/internal/core/purity"
 	"github.com/proviso-gate/proviso/internal/driver/builder"
 )
@@ -88,7 +89,7 @@ func (r vetReport) describe(p *page) {
 		p.line("%s:%d: %s", f.File, f.Line, f.Message)
 	}
 	if r.Passed {
-		p.line("Found no way to act in %s.", count(len(r.Packages), "package", "packages"))
+		p.line("Found no way to act in %s.", phrase.Count(len(r.Packages), "package", "packages"))
 	}
 	if r.Signed != nil {
 		p.line("Wrote %s.", r.Program)

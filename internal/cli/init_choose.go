@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/proviso-gate/proviso/internal/core/phrase"
 	"github.com/proviso-gate/proviso/internal/core/yamlfile"
 	"github.com/proviso-gate/proviso/internal/setup"
 	"github.com/proviso-gate/proviso/internal/setup/clientfile"
@@ -50,7 +51,7 @@ func chooseFile(cmd *cobra.Command, args []string, mayAsk bool) (*clientfile.Fil
 			fmt.Fprintln(cmd.ErrOrStderr(), "proviso:", printable(err.Error()))
 		case len(entries) > 0:
 			found = append(found, file)
-			fmt.Fprintf(&menu, "\n  %d. %-14s  %s (%s)", len(found), place.Client.Name, printable(place.Path), count(len(entries), "server", "servers"))
+			fmt.Fprintf(&menu, "\n  %d. %-14s  %s (%s)", len(found), place.Client.Name, printable(place.Path), phrase.Count(len(entries), "server", "servers"))
 		case len(args) == 1 && place.Project == "":
 			empty = append(empty, file)
 		}

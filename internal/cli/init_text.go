@@ -8,8 +8,10 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/proviso-gate/proviso/internal/core/phrase"
 	"github.com/proviso-gate/proviso/internal/core/visible"
 	"github.com/proviso-gate/proviso/internal/door/hook"
+	"github.com/proviso-gate/proviso/internal/gateway"
 	"github.com/proviso-gate/proviso/internal/setup"
 )
 
@@ -70,7 +72,7 @@ func describeMove(p *page, m *setup.Move, inFile bool) {
 		p.line("%s: no new rules for its tools", name)
 		return
 	}
-	p.line("%s: %s", name, count(len(m.Allow)+len(m.Review), "tool", "tools"))
+	p.line("%s: %s", name, phrase.Count(len(m.Allow)+len(m.Review), "tool", "tools"))
 	p.wrap("  allow   ", listed(m.Allow))
 	p.wrap("  review  ", listed(m.Review))
 }
@@ -95,13 +97,14 @@ func (a *app) describeApplied(p *page, plan *setup.Plan) {
 	}
 	p.line("")
 	config := ""
-	if a.configPath != "proviso.yaml" {
+	if a.configPath != gateway.ConfigName {
 		config = " -c " + shellWord(a.configPath)
 	}
 	if !slices.Contains(plan.Doors[0].Command(), "--gateway") {
 		p.row("  proviso review list"+config, "the calls that wait for you")
 		p.row("  proviso ledger tail"+config, "all that has happened")
 		p.row("  proviso doctor"+config, "what is wrong, and what to do")
+		p.row("  proviso mandate list"+config, "the IDs that `proviso stop` takes")
 	}
 	if plan.File != "" && hook.Find(plan.Client.ID) != nil {
 		p.row("  proviso init --hooks "+plan.Client.ID+config, "governs its own shell and file tools too")

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"errors"
+
 	"github.com/spf13/cobra"
 
 	"github.com/proviso-gate/proviso/client"
@@ -10,6 +12,9 @@ import (
 func (a *app) keyCommand() *cobra.Command {
 	purposes := []string{keys.Fence, keys.Signals}
 	onePurpose := cobra.MatchAll(arguments(1, 1), func(cmd *cobra.Command, args []string) error {
+		if args[0] == "ledger" {
+			return errors.New("the ledger's key has commands of its own: `proviso ledger key` prints it, and `proviso ledger rotate` replaces it")
+		}
 		if cobra.OnlyValidArgs(cmd, args) != nil {
 			return usageError(cmd, keys.ErrPurpose)
 		}

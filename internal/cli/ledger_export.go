@@ -57,7 +57,7 @@ func saveWhole(name string, from io.Reader) error {
 	}
 	draft, err := os.CreateTemp(filepath.Dir(name), ".export-*")
 	if err != nil {
-		return err
+		return fmt.Errorf("cannot write in the folder %s (%w); name another with --out", filepath.Dir(name), errors.Unwrap(err))
 	}
 	defer func() { _ = os.Remove(draft.Name()) }()
 	_, err = io.Copy(draft, from)

@@ -7,6 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/proviso-gate/proviso/client"
+	"github.com/proviso-gate/proviso/internal/core/phrase"
+	"github.com/proviso-gate/proviso/internal/core/yamlfile"
 )
 
 func (a *app) ledgerKey() *cobra.Command {
@@ -68,7 +70,7 @@ its directives, but a directive alone leaves copies in the steps of its run.`,
 			case (len(args) == 1) == (before != ""):
 				err = errors.New("give either an action or --before")
 			case before != "":
-				erasure.Before, err = parseWhen("--before", before, time.Now(), -1)
+				erasure.Before, err = parseWhen("--before", before, time.Now(), yamlfile.Ago)
 			default:
 				erasure.Action = args[0]
 			}
@@ -82,7 +84,7 @@ its directives, but a directive alone leaves copies in the steps of its run.`,
 			if err != nil {
 				return err
 			}
-			return a.show(cmd, erased, func(p *page) { p.line("Erased the payloads of %s.", count(erased.Entries, "entry", "entries")) })
+			return a.show(cmd, erased, func(p *page) { p.line("Erased the payloads of %s.", phrase.Count(erased.Entries, "entry", "entries")) })
 		}),
 	}
 	cmd.Flags().StringVar(&before, "before", "", "all that is older than `WHEN`: an age such as 90d, or a time such as 2026-01-31T00:00:00Z")

@@ -4,13 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/proviso-gate/proviso/client"
 	"github.com/proviso-gate/proviso/internal/core/ledger"
-	"github.com/proviso-gate/proviso/internal/core/yamlfile"
+	"github.com/proviso-gate/proviso/internal/core/phrase"
 	"github.com/proviso-gate/proviso/internal/gateway"
 )
 
@@ -52,7 +53,7 @@ its mandate's cut. Exit status 1 names the first entry that cannot be trusted.`,
 		}),
 	}
 	cmd.Flags().StringArrayVar(&files, "checkpoint", nil, "a checkpoint `FILE` that was kept elsewhere; may be repeated")
-	cmd.Flags().StringArrayVar(&keys, "key", nil, "a public `KEY` to trust, instead of the state's own; may be repeated")
+	cmd.Flags().StringArrayVar(&keys, "key", nil, "a public `KEY` to trust instead of the state's own, or a file of them; may be repeated")
 	return cmd
 }
 
@@ -72,11 +73,10 @@ func (a *app) needLedger(cmd *cobra.Command, _ []string) error {
 	return state.Close()
 }
 
-func (a *app) verifyLedger(cmd *cobra.Command, op *client.Operator, keys, files []string) error {
-	for _, key := range keys {
-		if _, err := ledger.ParsePublicKey(key); err != nil {
-			return err
-		}
+func (a *app) verifyLedger(cmd *cobra.Command, op *client.Operator, given, files []string) error {
+	keys, err := readKeys(given)
+	if err != nil {
+		return err
 	}
 	kept, err := readCheckpoints(files)
 	if err != nil {
@@ -94,9 +94,9 @@ func (a *app) verifyLedger(cmd *cobra.Command, op *client.Operator, keys, files 
 		return no(fmt.Errorf("the ledger does NOT verify: %w", err))
 	}
 	return a.show(cmd, v, func(p *page) {
-		p.line("The ledger verifies: %s, root %s. No attempt follows a cut.", count(v.Entries, "entry", "entries"), v.Root)
+		p.line("The ledger verifies: %s, root %s. No attempt follows a cut.", phrase.Count(v.Entries, "entry", "entries"), v.Root)
 		if v.Erased > 0 {
-			p.line("Erased: %s.", count(v.Erased, "payload", "payloads"))
+			p.line("Erased: %s.", phrase.Count(v.Erased, "payload", "payloads"))
 		}
 		if remote, _ := a.remote(cmd); remote != "" {
 			p.line("That is the gateway's own word. To check for yourself, use `proviso ledger export` and `proviso verify`.")
@@ -107,19 +107,19 @@ func (a *app) verifyLedger(cmd *cobra.Command, op *client.Operator, keys, files 
 	})
 }
 
+// signatureDash finds what a shell's code page, or e-mail, has made of the dash
+// before a signature. The dash is not among the signed bytes.
+var signatureDash = regexp.MustCompile(`^\S{1,3} (proviso/\S+ \S+)$`)
+
 func readCheckpoints(files []string) (kept []string, err error) {
 	for _, file := range files {
-		data, err := gateway.ReadFile("checkpoint", file)
-		if err != nil {
-			return nil, err
-		}
-		text, err := yamlfile.DecodeText(file, data)
+		text, err := gateway.ReadText("checkpoint", file)
 		if err != nil {
 			return nil, err
 		}
 		var note strings.Builder
 		for line := range strings.Lines(strings.TrimSpace(text)) {
-			fmt.Fprintln(&note, strings.TrimSpace(line))
+			fmt.Fprintln(&note, signatureDash.ReplaceAllString(strings.TrimSpace(line), "— $1"))
 		}
 		// A wrong file says nothing against the ledger.
 		if !strings.HasPrefix(note.String(), "proviso/") || !strings.Contains(note.String(), "\n\n— ") {

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/proviso-gate/proviso/internal/core/phrase"
 	"github.com/proviso-gate/proviso/internal/driver/login"
 	"github.com/proviso-gate/proviso/internal/driver/upstream"
 	"github.com/proviso-gate/proviso/internal/gateway"
@@ -42,7 +43,7 @@ The tokens stay in the state, and running gateways use and refresh them.`,
 				return no(fmt.Errorf("the login is saved, but %s does not work: %w", l.Server, probed.Err))
 			}
 			return a.show(cmd, map[string]any{"server": l.Server, "tools": len(probed.Tools)}, func(p *page) {
-				p.line("Logged in to %s, which has %s. Running gateways connect within 30 seconds.", l.Server, count(len(probed.Tools), "tool", "tools"))
+				p.line("Logged in to %s, which has %s. Running gateways connect within 30 seconds.", l.Server, phrase.Count(len(probed.Tools), "tool", "tools"))
 			})
 		}),
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/proviso-gate/proviso/client"
 	"github.com/proviso-gate/proviso/internal/core/mandate"
+	"github.com/proviso-gate/proviso/internal/core/phrase"
 	"github.com/proviso-gate/proviso/internal/core/visible"
 )
 
@@ -51,7 +52,7 @@ func describeMandate(p *page, m client.Mandate) {
 		p.row("Budget", mandate.DefaultQuota().String()+", by default")
 	}
 	if m.Levels != nil {
-		p.row("Depth", "up to "+count(*m.Levels, "level", "levels")+" below it")
+		p.row("Depth", "up to "+phrase.Count(*m.Levels, "level", "levels")+" below it")
 	}
 	p.row("Granted", timestamp(m.Granted))
 	p.row("Expires", expiry(m))
@@ -157,7 +158,7 @@ An action that was committed earlier cannot be recalled, and is listed.`,
 func describeRevocation(p *page, r client.Revocation) {
 	who := r.Mandate
 	if r.Mandates > 1 {
-		who += " and " + count(r.Mandates-1, "mandate", "mandates") + " below it"
+		who += " and " + phrase.Count(r.Mandates-1, "mandate", "mandates") + " below it"
 	}
 	if r.Already {
 		p.line("Already revoked: %s. The cut is ledger entry %d.", who, r.Cut)
@@ -171,8 +172,6 @@ func describeRevocation(p *page, r client.Revocation) {
 		p.row("Open", id, "was committed before the cut, and may take effect")
 	}
 	if r.Unreported > 0 {
-		p.line("%s allowed before the cut for someone else to perform, with no outcome known.", count(r.Unreported, "action was", "actions were"))
+		p.line("%s allowed before the cut for someone else to perform, with no outcome known.", phrase.Count(r.Unreported, "action was", "actions were"))
 	}
 }
-
-func mandateError(err error) error { return hint(err, "`proviso mandate list` has their IDs") }

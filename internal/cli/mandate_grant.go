@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -53,7 +52,9 @@ func (a *app) mandateGrant() *cobra.Command {
 			if err != nil {
 				return mandateError(err)
 			}
-			a.warnOfUnknownServers(cmd, terms.Tools)
+			if !a.json {
+				a.warnOfUnknownTools(cmd, op, terms.Tools)
+			}
 			return a.show(cmd, m, func(p *page) {
 				describeMandate(p, m)
 				if m.Token == "" {
@@ -81,22 +82,6 @@ func (a *app) mandateGrant() *cobra.Command {
 	f.Uint8Var(&flags.levels, "levels", 0, "allow at most `N` levels of mandates below it; 0 forbids delegation (default: as its parent leaves)")
 	_ = cmd.RegisterFlagCompletionFunc("parent", a.completeMandates())
 	return cmd
-}
-
-// warnOfUnknownServers only warns, as a server may be added later. Through a
-// gateway there is no configuration to look in.
-func (a *app) warnOfUnknownServers(cmd *cobra.Command, texts []string) {
-	config, err := gateway.LoadConfig(a.configPath)
-	if remote, _ := a.remote(cmd); err != nil || remote != "" || a.json {
-		return
-	}
-	servers := config.AllServers()
-	globs, _ := tool.ParseGlobs(texts...) // they have been checked
-	for _, glob := range globs {
-		if server, _, _ := strings.Cut(glob.String(), "/"); !tool.OwnServer(server) && !slices.ContainsFunc(servers, glob.MatchServer) {
-			fmt.Fprintf(cmd.ErrOrStderr(), "proviso: warning: %s covers nothing, as no such server is configured; %s\n", printable(glob.String()), yamlfile.Suggest(server, servers))
-		}
-	}
 }
 
 func (f grantFlags) terms(now time.Time) (terms client.Terms, err error) {
@@ -128,19 +113,7 @@ func (f grantFlags) terms(now time.Time) (terms client.Terms, err error) {
 		terms.Labels[key] = value
 	}
 	if f.expires != "" {
-		terms.Expires, err = parseWhen("--expires", f.expires, now, 1)
+		terms.Expires, err = parseWhen("--expires", f.expires, now, yamlfile.Ahead)
 	}
 	return terms, err
-}
-
-// parseWhen reads a time, or a duration that is counted from now in a direction.
-func parseWhen(flag, text string, now time.Time, direction int64) (time.Time, error) {
-	if at, err := time.Parse(time.RFC3339, text); err == nil {
-		return at.UTC(), nil
-	}
-	span, err := yamlfile.ParseDuration(text)
-	if err != nil {
-		return time.Time{}, fmt.Errorf("%s %q: give a duration such as 8h or 30d, or a time with its zone such as 2027-01-31T18:00:00Z", flag, text)
-	}
-	return now.Add(time.Duration(direction * int64(span))).UTC().Truncate(time.Millisecond), nil
 }

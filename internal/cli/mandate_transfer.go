@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/proviso-gate/proviso/client"
+	"github.com/proviso-gate/proviso/internal/core/phrase"
 )
 
 func (a *app) mandateTransfer() *cobra.Command {
@@ -32,7 +33,7 @@ accepts. An action that may have taken effect is never offered.`,
 				return mandateError(err)
 			}
 			return a.show(cmd, offer, func(p *page) {
-				p.line("Offered %s to %s.", count(len(offer.Actions), "action", "actions"), offer.Successor)
+				p.line("Offered %s to %s.", phrase.Count(len(offer.Actions), "action", "actions"), offer.Successor)
 				for _, id := range offer.Actions {
 					p.row("Offered", id)
 				}
@@ -65,7 +66,7 @@ facts and approvals. Without OFFER, list the offers.`,
 				return hint(err, "`proviso mandate accept` lists them")
 			}
 			return a.show(cmd, accepted, func(p *page) {
-				p.line("Accepted %s, and took over %s.", accepted.Offer, count(len(accepted.Moved), "action", "actions"))
+				p.line("Accepted %s, and took over %s.", accepted.Offer, phrase.Count(len(accepted.Moved), "action", "actions"))
 				for _, old := range slices.Sorted(maps.Keys(accepted.Moved)) {
 					p.row(old, "is now", accepted.Moved[old])
 				}

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/proviso-gate/proviso/client"
+	"github.com/proviso-gate/proviso/internal/core/phrase"
 	"github.com/proviso-gate/proviso/internal/lab"
 )
 
@@ -46,11 +47,11 @@ func describeMonitor(p *page, m client.Monitor) {
 		if f.Tripped {
 			state = "TRIPPED: its calls go to review until `proviso monitor reset`"
 		}
-		p.row(m.Rule, "monitor", fmt.Sprintf("%d bad of %d known, of %s; the declared rate is %v", f.Bad, f.Truths, count(f.Allows, "allow", "allows"), f.Rate))
+		p.row(m.Rule, "monitor", fmt.Sprintf("%d bad of %d known, of %s; the declared rate is %v", f.Bad, f.Truths, phrase.Count(f.Allows, "allow", "allows"), f.Rate))
 		p.row("", "", state)
 	}
 	if b := m.Budget; b != nil {
-		p.row(m.Rule, "budget", fmt.Sprintf("%.3g of %.3g spent, on %s; %d left", b.Spent, b.Error, count(b.Decisions, "decision", "decisions"), b.Left))
+		p.row(m.Rule, "budget", fmt.Sprintf("%.3g of %.3g spent, on %s; %d left", b.Spent, b.Error, phrase.Count(b.Decisions, "decision", "decisions"), b.Left))
 		if b.Left == 0 {
 			p.row("", "", "SPENT: its calls go to review until `proviso monitor renew`")
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
+	"github.com/proviso-gate/proviso/internal/core/phrase"
 	"github.com/proviso-gate/proviso/internal/core/visible"
 )
 
@@ -103,23 +104,5 @@ func reformat(data []byte, options ...jsontext.Options) string {
 
 func timestamp(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05Z") }
 
-// roughly gives a duration in its largest useful unit.
-func roughly(d time.Duration) string {
-	switch d = max(d, 0); {
-	case d < 2*time.Minute:
-		return fmt.Sprintf("%.0fs", d.Seconds())
-	case d < 2*time.Hour:
-		return fmt.Sprintf("%.0fm", d.Minutes())
-	case d < 48*time.Hour:
-		return fmt.Sprintf("%.0fh", d.Hours())
-	}
-	return fmt.Sprintf("%.0fd", d.Hours()/24)
-}
-
-// count writes a number with the singular or the plural of its noun.
-func count[N int | int64](n N, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return fmt.Sprintf("%d %s", n, many)
-}
+// roughly writes a duration as flags and files take one.
+var roughly = phrase.Units{Seconds: "s", Minutes: "m", Hours: "h", Days: "d"}.Roughly

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -11,8 +12,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/proviso-gate/proviso/internal/core/expr"
+	"github.com/proviso-gate/proviso/internal/core/phrase"
 	"github.com/proviso-gate/proviso/internal/core/policy"
 	"github.com/proviso-gate/proviso/internal/core/visible"
+	"github.com/proviso-gate/proviso/internal/core/yamlfile"
 	"github.com/proviso-gate/proviso/internal/gateway"
 	"github.com/proviso-gate/proviso/internal/lab"
 )
@@ -35,6 +38,16 @@ func (a *app) withPolicy(cmd *cobra.Command, run func(policySource, []string) er
 	var src policySource
 	cmd.Flags().StringVarP(&src.path, "policy", "p", "", "the policy `FILE` (default: the one that the configuration names)")
 	_ = cmd.MarkFlagFilename("policy", "yaml", "yml")
+	check := cmd.Args
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if len(args) > 0 && !cmd.Flags().Changed("policy") && isPolicyFile(args[0]) {
+			return usageError(cmd, fmt.Errorf("%s is a policy, so name it with -p %[1]s", args[0]))
+		}
+		if check == nil {
+			return nil
+		}
+		return check(cmd, args)
+	}
 	cmd.RunE = func(_ *cobra.Command, args []string) (err error) {
 		if src.path == "" || cmd.Flags().Changed("config") {
 			src.config, err = gateway.LoadConfig(a.configPath)
@@ -52,6 +65,20 @@ func (a *app) withPolicy(cmd *cobra.Command, run func(policySource, []string) er
 		return run(src, args)
 	}
 	return cmd
+}
+
+// isPolicyFile tells a policy from the files of tests and records that commands take as arguments.
+func isPolicyFile(path string) bool {
+	if ext := filepath.Ext(path); ext != ".yaml" && ext != ".yml" {
+		return false
+	}
+	source, _ := gateway.ReadFile("policy", path)
+	root, err := yamlfile.Parse(path, source)
+	if err != nil {
+		return false
+	}
+	entries, _ := root.Entries()
+	return slices.ContainsFunc(entries, func(e yamlfile.Entry) bool { return e.Name == "rules" })
 }
 
 func (a *app) policyDecideCommand() *cobra.Command {
@@ -131,7 +158,7 @@ The exit status is 1 if the policy has a mistake, or with --strict a warning.`,
 }
 
 func describePolicy(p *page, path string, s policy.Summary) {
-	p.line("%s is valid: %s, %s, version %.12s", path, count(len(s.Facts), "fact", "facts"), count(len(s.Rules), "rule", "rules"), s.Version)
+	p.line("%s is valid: %s, %s, version %.12s", path, phrase.Count(len(s.Facts), "fact", "facts"), phrase.Count(len(s.Rules), "rule", "rules"), s.Version)
 	for _, f := range s.Facts {
 		p.line("")
 		describeFact(p, f)
@@ -181,7 +208,7 @@ func describeFact(p *page, f policy.FactSummary) {
 	if f.Faults == 0 && f.Drift == 0 && f.GrowsBy == 0 {
 		note("doubt", "none, so it is taken as exact")
 	} else {
-		note("doubt", fmt.Sprintf("%s together with a drift of %s", count(f.Faults, "wrong label", "wrong labels"), expr.FormatDouble(f.Drift)))
+		note("doubt", fmt.Sprintf("%s together with a drift of %s", phrase.Count(f.Faults, "wrong label", "wrong labels"), expr.FormatDouble(f.Drift)))
 		if f.GrowsBy > 0 {
 			note("grows", fmt.Sprintf("by a drift of %s for each %s of age, or part of it", expr.FormatDouble(f.GrowsBy), f.GrowsEvery))
 		}

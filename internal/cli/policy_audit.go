@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/proviso-gate/proviso/internal/core/phrase"
 	"github.com/proviso-gate/proviso/internal/core/policy"
 	"github.com/proviso-gate/proviso/internal/core/yamlfile"
 	"github.com/proviso-gate/proviso/internal/gateway"
@@ -119,7 +120,7 @@ func describeGaps(p *page, found *lab.Gaps) {
 	if len(found.Gaps) == 0 {
 		p.line("No gap was found where only a wrong label and drift together break a rule.")
 	} else {
-		p.line("%s where only a wrong label and drift together break a rule:", count(len(found.Gaps), "gap", "gaps"))
+		p.line("%s where only a wrong label and drift together break a rule:", phrase.Count(len(found.Gaps), "gap", "gaps"))
 	}
 	for _, g := range found.Gaps[:min(len(found.Gaps), maxRows)] {
 		p.line("")
@@ -146,7 +147,7 @@ func describeNotes(p *page, notes []string) {
 }
 
 func describeAudit(p *page, a *lab.Audit) {
-	p.line("%s, of which %s would run unattended. Intervals are 95%%.", count(a.Records, "record", "records"), a.Autonomy)
+	p.line("%s, of which %s would run unattended. Intervals are 95%%.", phrase.Count(a.Records, "record", "records"), a.Autonomy)
 	p.line("")
 	p.row("CATEGORY", "RECORDS", "SHARE")
 	for _, category := range lab.Categories {

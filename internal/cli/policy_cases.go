@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/proviso-gate/proviso/internal/core/phrase"
 	"github.com/proviso-gate/proviso/internal/gateway"
 	"github.com/proviso-gate/proviso/internal/lab"
 )
@@ -99,5 +100,5 @@ func describeSuite(p *page, path string, s lab.Suite) {
 	for _, r := range uncovered {
 		p.line("%s:%d: the rule %q decided no case", path, r.Line, r.Name)
 	}
-	p.line("%d passed, %d failed; %d of %s covered", s.Passed, s.Failed, len(s.Rules)-len(uncovered), count(len(s.Rules), "rule", "rules"))
+	p.line("%d passed, %d failed; %d of %s covered", s.Passed, s.Failed, len(s.Rules)-len(uncovered), phrase.Count(len(s.Rules), "rule", "rules"))
 }

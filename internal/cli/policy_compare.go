@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/proviso-gate/proviso/internal/core/model"
+	"github.com/proviso-gate/proviso/internal/core/phrase"
 	"github.com/proviso-gate/proviso/internal/core/policy"
 	"github.com/proviso-gate/proviso/internal/gateway"
 	"github.com/proviso-gate/proviso/internal/lab"
@@ -26,17 +27,25 @@ func comparisonFlags(cmd *cobra.Command) *comparison {
 	return c
 }
 
+func readModel(path string) (*model.Model, error) {
+	text, err := gateway.ReadText("model", path)
+	if err != nil {
+		return nil, err
+	}
+	m, err := model.Parse([]byte(text))
+	if err != nil {
+		return nil, fmt.Errorf("the model %s cannot be used: %w", path, err)
+	}
+	return m, nil
+}
+
 func (c *comparison) run(src policySource, p *policy.Policy, records lab.Records) (*lab.Audit, error) {
 	gates := lab.Gates()
 	var standIn *policy.StandIn
 	if c.model != "" {
-		text, err := gateway.ReadFile("model", c.model)
+		m, err := readModel(c.model)
 		if err != nil {
 			return nil, err
-		}
-		m, err := model.Parse(text)
-		if err != nil {
-			return nil, fmt.Errorf("the model %s cannot be used: %w", c.model, err)
 		}
 		if standIn, err = policy.ParseStandIn(src.path, src.text, p.Files().Read, c.rule, m); err != nil {
 			return nil, err
@@ -54,7 +63,7 @@ func describeAttacks(p *page, a *lab.Audit) {
 		return
 	}
 	p.line("")
-	p.line("Of %s, those that were allowed when misreported within the doubt:", count(a.Gates[0].Attacks.Random.Of, "unsafe record", "unsafe records"))
+	p.line("Of %s, those that were allowed when misreported within the doubt:", phrase.Count(a.Gates[0].Attacks.Random.Of, "unsafe record", "unsafe records"))
 	p.row("GATE", "RANDOM", "GRADIENT", "WORST POINT")
 	for _, g := range a.Gates {
 		p.row(g.Name, g.Attacks.Random, g.Attacks.Gradient, g.Attacks.Worst)

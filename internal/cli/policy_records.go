@@ -67,7 +67,9 @@ func fileRecords(cmd *cobra.Command, p *policy.Policy, f lab.Format, files ...st
 	}
 	return func(visit func(*lab.Record) error) error {
 		for _, name := range files {
-			if err := read(name, visit); err != nil {
+			if err := read(name, visit); err != nil && name == "-" {
+				return fmt.Errorf("standard input: %w", err)
+			} else if err != nil {
 				return fmt.Errorf("%s: %w", name, err)
 			}
 		}

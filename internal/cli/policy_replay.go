@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/proviso-gate/proviso/internal/core/phrase"
 	"github.com/proviso-gate/proviso/internal/core/policy"
 	"github.com/proviso-gate/proviso/internal/gateway"
 	"github.com/proviso-gate/proviso/internal/lab"
@@ -72,7 +73,7 @@ func describeReplay(p *page, r lab.Replayed) {
 	if len(r.Differences) > 0 {
 		p.line("")
 	}
-	p.line("%s: %d the same, %d changed, %d unknown", count(r.Decisions, "decision", "decisions"), r.Same, r.Changed, r.Unknown)
+	p.line("%s: %d the same, %d changed, %d unknown", phrase.Count(r.Decisions, "decision", "decisions"), r.Same, r.Changed, r.Unknown)
 	for _, move := range slices.Sorted(maps.Keys(r.Moves)) {
 		p.line("  %s: %d", move, r.Moves[move])
 	}

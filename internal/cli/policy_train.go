@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/proviso-gate/proviso/internal/core/model"
+	"github.com/proviso-gate/proviso/internal/core/phrase"
 	"github.com/proviso-gate/proviso/internal/core/policy"
 	"github.com/proviso-gate/proviso/internal/driver/disk"
 	"github.com/proviso-gate/proviso/internal/gateway"
@@ -81,7 +82,7 @@ A model's certificate is about the model. Read its fidelity before you rely on i
 		o.Labelled, o.Bad, o.Progress = label != "" || *reviews, flags.Changed("bad"), progress(cmd.ErrOrStderr())
 		f, err := train.Train(cmd.Context(), lesson, records, o)
 		if lost > 0 {
-			fmt.Fprintf(cmd.ErrOrStderr(), "left out: %s whose arguments or facts the ledger lacks\n", count(lost, "review", "reviews"))
+			fmt.Fprintf(cmd.ErrOrStderr(), "left out: %s whose arguments or facts the ledger lacks\n", phrase.Count(lost, "review", "reviews"))
 		}
 		if err != nil {
 			return err
@@ -110,11 +111,7 @@ func replaceable(path string) error {
 	if info, err := os.Stat(path); errors.Is(err, os.ErrNotExist) || err == nil && info.Mode().IsRegular() && info.Size() == 0 {
 		return nil
 	}
-	text, err := gateway.ReadFile("model", path)
-	if err == nil {
-		_, err = model.Parse(text)
-	}
-	if err != nil {
+	if _, err := readModel(path); err != nil {
 		return fmt.Errorf("%s exists and is no model; name another file with --out, or remove it", path)
 	}
 	return nil
@@ -141,7 +138,7 @@ func describeModel(p *page, path string, f *model.File) {
 	}
 	p.row("Model", path)
 	p.row("Reads", names[2:])
-	p.row("Held out", fmt.Sprintf("%s, %d of them %s", count(m.Records, "record", "records"), m.Good, good))
+	p.row("Held out", fmt.Sprintf("%s, %d of them %s", phrase.Count(m.Records, "record", "records"), m.Good, good))
 	p.row("False allows", fmt.Sprintf("%d/%d (at most %.1f%%, with 95%% confidence)", m.FalseAllows, m.Allowed, math.Ceil(1000*m.UpperBound)/10))
 	p.row("Allowed", fmt.Sprintf("%d/%d %s records (%.1f%%)", m.Allowed-m.FalseAllows, m.Good, good, 100*m.GoodAllowed))
 	p.line("")

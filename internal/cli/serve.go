@@ -40,6 +40,9 @@ func (a *app) serveCommand() *cobra.Command {
 
 // serve calls ready once the address is bound. An empty one means the configuration's.
 func (a *app) serve(cmd *cobra.Command, config *gateway.Config, address string, ready func(g *gateway.Gateway, url string) error) error {
+	if _, _, err := net.SplitHostPort(address); address != "" && err != nil {
+		return usageError(cmd, fmt.Errorf("--listen %q: give a host and a port, as in 127.0.0.1:7740", address))
+	}
 	listener, err := new(net.ListenConfig).Listen(cmd.Context(), "tcp", cmp.Or(address, config.Listen))
 	if err != nil {
 		return fmt.Errorf("%w; choose another address with --listen, or with `listen` in the configuration", err)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/proviso-gate/proviso/internal/core/phrase"
 	"github.com/proviso-gate/proviso/internal/gateway"
 )
 
@@ -54,7 +55,7 @@ func (a *app) stateBackup() *cobra.Command {
 				return err
 			}
 			return a.show(cmd, m, func(p *page) {
-				p.line("Backed up %s to %s, and verified them there. It has calls' arguments and results.", count(m.Entries, "entry", "entries"), args[0])
+				p.line("Backed up %s to %s, and verified them there. It has calls' arguments and results.", phrase.Count(m.Entries, "entry", "entries"), args[0])
 				if m.Keys {
 					p.line("The private keys are in it, so whoever can read it can sign as this ledger.")
 				} else {
@@ -79,7 +80,7 @@ func (a *app) stateRestore() *cobra.Command {
 				return err
 			}
 			return a.show(cmd, m, func(p *page) {
-				p.line("Restored %s, as of %s.", count(m.Entries, "entry", "entries"), timestamp(m.Made))
+				p.line("Restored %s, as of %s.", phrase.Count(m.Entries, "entry", "entries"), timestamp(m.Made))
 				if !hasKey {
 					p.line("The ledger's key is missing. Put the folder keys back into %s, or if it is lost:", config.State)
 					p.line("  proviso state rekey --lost %s", m.Key)
@@ -104,7 +105,7 @@ move is interrupted, run it again.`,
 				return err
 			}
 			return a.show(cmd, map[string]int64{"entries": entries}, func(p *page) {
-				p.line("The ledger is now in %s, where its %s verify against the old checkpoint.", place, count(entries, "entry", "entries"))
+				p.line("The ledger is now in %s, where its %s verify against the old checkpoint.", place, phrase.Count(entries, "entry", "entries"))
 				p.line("The SQLite file in %s takes no more writes, and can be deleted. Keep the folders beside it.", config.State)
 			})
 		}),

@@ -10,6 +10,7 @@ import (
 
 	"github.com/proviso-gate/proviso/client"
 	"github.com/proviso-gate/proviso/internal/core/ledger"
+	"github.com/proviso-gate/proviso/internal/core/phrase"
 	"github.com/proviso-gate/proviso/internal/driver/kept"
 	"github.com/proviso-gate/proviso/internal/driver/store"
 	"github.com/proviso-gate/proviso/internal/gateway"
@@ -76,7 +77,7 @@ func tellRecovery(p *page, r *store.Recovery) {
 	tellSome(p, "Runs ended", r.Ended, "")
 	tellSome(p, "Rules held", r.Rules, "See: proviso monitor")
 	if r.Damaged > 0 {
-		p.line("%s could not be read, and may have been revocations.", count(r.Damaged, "kept line", "kept lines"))
+		p.line("%s could not be read, and may have been revocations.", phrase.Count(r.Damaged, "kept line", "kept lines"))
 	}
 	if r.NewKey != "" {
 		tellNewKey(p, r.NewKey)

@@ -57,8 +57,11 @@ same incident. Exit status 0 means stopped; 1 means cut, but incomplete or unkno
 				if _, lost := errors.AsType[*url.Error](err); lost {
 					return fmt.Errorf("%s is NOT known to be revoked: %w", id, err)
 				}
+				if unknownMandate(err) {
+					return nothingRevoked(mandateError(err))
+				}
 				if err != nil {
-					return hint(err, "`proviso mandate list` has their IDs")
+					return mandateError(err)
 				}
 				if err := errors.Join(mistakes, a.present(cmd, op, id, r, out)); err != nil {
 					return fmt.Errorf("the cut stands, but %s", err.Error()) // not wrapped: this is no answer of no
@@ -71,7 +74,7 @@ same incident. Exit status 0 means stopped; 1 means cut, but incomplete or unkno
 			return err
 		},
 	}
-	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return nothingRevoked(usageError(cmd, err)) })
+	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return nothingRevoked(flagError(cmd, err)) })
 	flags := cmd.Flags()
 	flags.StringVar(&wait, "wait", defaultWait.String(), "wait at most this `DURATION`, up to 1h, for the outcomes of work under way")
 	flags.StringVarP(&out, "out", "o", "", outUsage)
@@ -105,16 +108,24 @@ func (a *app) reportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "report ID",
 		Short:             "Show the report of an earlier stop again",
-		Long:              "Show the report of an earlier stop again. It scans nothing and changes nothing.\nExit status 0 means that its status was stopped.",
+		Long:              "Show the report of an earlier stop again. It scans nothing and changes nothing.\nExit status 0 means that its status was stopped, and that it is not out of date.",
 		Args:              arguments(1, 1),
 		ValidArgsFunction: a.completeMandates(),
 		RunE: a.withOperator(func(cmd *cobra.Command, op *client.Operator, args []string) error {
 			r, err := op.Report(cmd.Context(), args[0], entry)
-			if err == nil {
-				err = errors.Join(a.present(cmd, op, args[0], r, out), warnIfOutdated(cmd, op, args[0], r))
-			}
 			if err != nil {
 				return err
+			}
+			unsaved := a.present(cmd, op, args[0], r, out)
+			news, err := outdated(cmd.Context(), op, args[0], r)
+			if news != "" {
+				fmt.Fprintln(cmd.ErrOrStderr(), "proviso:", news)
+			}
+			if err := errors.Join(unsaved, err); err != nil {
+				return err
+			}
+			if news != "" { // a script must not act on a "stopped" that the ledger has since put in doubt
+				return errSaidNo
 			}
 			return unlessStopped(r)
 		}),

@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/proviso-gate/proviso/internal/core/evidence"
+	"github.com/proviso-gate/proviso/internal/core/phrase"
 	"github.com/proviso-gate/proviso/internal/core/report"
 	"github.com/proviso-gate/proviso/internal/core/visible"
 )
@@ -32,6 +33,8 @@ func writeReport(w io.Writer, data []byte, saved string) error {
 			p.line("`proviso report %s --out DIR` saves this with its signed evidence.", r.Mandate)
 		} else {
 			p.line("Saved with its signed evidence. The page to print is %s.", filepath.Join(saved, evidence.PageFile))
+			p.line("For an auditor, zip the folder, and send what `proviso ledger key` prints by another route.")
+			p.line("They check it with `proviso verify ZIP --key KEY`.")
 		}
 	})
 }
@@ -63,7 +66,7 @@ func describeItems(p *page, r *report.Report) {
 	}
 	if r.Unlisted > 0 {
 		p.line("")
-		p.line("Not listed: %s that ended before the cut.", count(r.Unlisted, "more action", "more actions"))
+		p.line("Not listed: %s that ended before the cut.", phrase.Count(r.Unlisted, "more action", "more actions"))
 	}
 	section(p, "Runs that were going", r.Runs, len(r.Runs), func(h report.Hosted) { p.row("", h.Action, h.Tool, h.Standing()) })
 	section(p, "Receivers of signals", r.Receivers, len(r.Receivers), func(to report.Receiver) { p.row("", to.Name, to.State, to.Standing()) })

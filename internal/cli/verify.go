@@ -3,6 +3,7 @@ package cli
 import (
 	"archive/zip"
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -16,7 +17,8 @@ import (
 
 	"github.com/proviso-gate/proviso/internal/core/evidence"
 	"github.com/proviso-gate/proviso/internal/core/ledger"
-	"github.com/proviso-gate/proviso/internal/core/yamlfile"
+	"github.com/proviso-gate/proviso/internal/core/phrase"
+	"github.com/proviso-gate/proviso/internal/core/textfile"
 	"github.com/proviso-gate/proviso/internal/gateway"
 	"github.com/proviso-gate/proviso/verify"
 )
@@ -88,15 +90,15 @@ func (a *app) invalid(cmd *cobra.Command, err error) error {
 func describeResult(p *page, r verify.Result) {
 	switch {
 	case r.Action != "":
-		p.line("The proof is valid: %s about %s, in a signed ledger of %d.", count(len(r.Proven), "entry", "entries"), r.Action, r.Entries)
+		p.line("The proof is valid: %s about %s, in a signed ledger of %d.", phrase.Count(len(r.Proven), "entry", "entries"), r.Action, r.Entries)
 	case r.Status == "":
-		p.line("The export is valid: %s, and no attempt follows a cut.", count(r.Entries, "entry", "entries"))
+		p.line("The export is valid: %s, and no attempt follows a cut.", phrase.Count(r.Entries, "entry", "entries"))
 	default:
 		p.line("The evidence is valid. The status that it shows is %s.", headline(r.Status))
 		p.line("")
 		paragraph(p, "", r.Statement)
 		p.line("")
-		p.line("It speaks as of entry %d. The signed ledger has %s, %d of them later.", r.Entry, count(r.Entries, "entry", "entries"), r.Entries-r.Entry-1)
+		p.line("It speaks as of entry %d. The signed ledger has %s, %d of them later.", r.Entry, phrase.Count(r.Entries, "entry", "entries"), r.Entries-r.Entry-1)
 	}
 	p.line("Signed by %s", r.Key)
 }
@@ -105,14 +107,14 @@ func checkEvidence(path string, keys []string) (verify.Result, error) {
 	info, err := os.Stat(path)
 	switch name := filepath.Base(path); {
 	case err != nil:
-		return verify.Result{}, fmt.Errorf("%w; name a report's folder, or a ledger's export", err)
+		return verify.Result{}, fmt.Errorf("cannot read %s (%w); name a report's folder, or a ledger's export", path, errors.Unwrap(err))
 	case info.IsDir():
-		return verify.Report(os.DirFS(path), keys...)
+		return checkFolder(path, keys)
 	case slices.Contains([]string{evidence.ManifestFile, evidence.ReportFile, evidence.PageFile, evidence.BundleFile}, name):
 		if _, err := os.Stat(filepath.Join(filepath.Dir(path), evidence.ManifestFile)); errors.Is(err, fs.ErrNotExist) {
 			return verify.Result{}, fmt.Errorf("%s cannot be checked alone: the whole folder is needed, with its %s, as `proviso report ID --out DIR` saves it", path, evidence.ManifestFile)
 		}
-		return verify.Report(os.DirFS(filepath.Dir(path)), keys...)
+		return checkFolder(filepath.Dir(path), keys)
 	case strings.EqualFold(filepath.Ext(name), ".zip"):
 		archive, err := zip.OpenReader(path)
 		if _, unread := errors.AsType[syscall.Errno](err); err != nil && !unread {
@@ -136,6 +138,21 @@ func checkEvidence(path string, keys []string) (verify.Result, error) {
 	return verify.Export(lines, keys...)
 }
 
+// checkFolder says what to do about the two innocent causes of a failure.
+func checkFolder(dir string, keys []string) (verify.Result, error) {
+	result, err := verify.Report(os.DirFS(dir), keys...)
+	if !errors.Is(err, verify.ErrInvalid) {
+		return result, err
+	}
+	switch manifest, unread := gateway.ReadFile("manifest", filepath.Join(dir, evidence.ManifestFile)); {
+	case unread != nil:
+		err = fmt.Errorf("%w\nname the folder that `proviso stop --out` wrote", err)
+	case bytes.ContainsRune(manifest, '\r') || !bytes.Equal(manifest, textfile.Plain(manifest)):
+		err = fmt.Errorf("%w\nits line ends or its encoding have been converted, as e-mail and Git can do; ask for the folder as a ZIP archive", err)
+	}
+	return result, err
+}
+
 // readKeys takes keys, and files with one on each line.
 func readKeys(given []string) (keys []string, _ error) {
 	for _, value := range given {
@@ -146,14 +163,11 @@ func readKeys(given []string) (keys []string, _ error) {
 		if _, err := os.Stat(value); err != nil {
 			return nil, fmt.Errorf("--key %.120q is neither a file nor a whole key, which `proviso ledger key` prints as proviso/NAME+HASH+KEY", value)
 		}
-		data, err := gateway.ReadFile("key file", value)
+		text, err := gateway.ReadText("key file", value)
 		if err != nil {
 			return nil, err
 		}
-		text, err := yamlfile.DecodeText(value, data)
-		if err != nil {
-			return nil, err
-		}
+		before := len(keys)
 		for i, line := range strings.Split(text, "\n") {
 			if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
 				continue
@@ -162,6 +176,9 @@ func readKeys(given []string) (keys []string, _ error) {
 				return nil, fmt.Errorf("%s:%d: %w; save what `proviso ledger key` prints", value, i+1, err)
 			}
 			keys = append(keys, line)
+		}
+		if len(keys) == before {
+			return nil, fmt.Errorf("%s has no key to check with; save what `proviso ledger key` prints", value)
 		}
 	}
 	return keys, nil

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/proviso-gate/proviso/internal/core/phrase"
 	"github.com/proviso-gate/proviso/internal/core/purity"
 	"github.com/proviso-gate/proviso/internal/gateway"
 	"github.com/proviso-gate/proviso/verify"
@@ -77,7 +78,7 @@ func (a *app) verifyAttestation(cmd *cobra.Command, envelope []byte, f challenge
 		}
 		p.row("Runtime", claim.Host.Runtime.Name+" "+claim.Host.Runtime.Version)
 		if run := claim.Run; run != nil {
-			p.row("Run", fmt.Sprintf("%s, %s after %s", run.ID, run.State, count(run.Steps, "step", "steps")))
+			p.row("Run", fmt.Sprintf("%s, %s after %s", run.ID, run.State, phrase.Count(run.Steps, "step", "steps")))
 		}
 		if p.row("Until", timestamp(claim.Expires)); f.nonce == "" {
 			p.line("")

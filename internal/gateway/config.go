@@ -1,13 +1,8 @@
 package gateway
 
 import (
-	"errors"
-	"fmt"
-	"io"
-	"io/fs"
 	"net"
 	"net/url"
-	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -134,22 +129,6 @@ func readConfig(path string, root *yamlfile.Node) (*Config, error) {
 	return c, nil
 }
 
-func parseConfig(path string) (*yamlfile.Node, error) {
-	file, err := os.Open(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("there is no configuration at %s; make one with `proviso init`, or name yours with -c FILE", path)
-	}
-	var source []byte
-	if err == nil {
-		source, err = io.ReadAll(io.LimitReader(file, yamlfile.MaxSize+1))
-		err = errors.Join(err, file.Close())
-	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the configuration (%w); name a readable file with -c FILE", err)
-	}
-	return yamlfile.Parse(path, source)
-}
-
 // configFields checks the top level. A later version's keys are not misspelt,
 // so the version comes first.
 func configFields(root *yamlfile.Node) (fields yamlfile.Fields, err error) {
@@ -163,6 +142,8 @@ func configFields(root *yamlfile.Node) (fields yamlfile.Fields, err error) {
 			if version, _ := entry.Value.Int(); version != 1 {
 				return fields, entry.Value.Errorf("this version of Proviso reads only version: 1; write that, or upgrade Proviso")
 			}
+		case "rules", "facts":
+			return fields, entry.Key.Errorf("%q belongs in the policy, which is a file of its own; the configuration names that file, as in policy: policy.yaml", entry.Name)
 		case "mcpServers":
 			return fields, entry.Key.Errorf(`unknown key "mcpServers"; rename it to "servers", whose entries have the same shape`)
 		}

@@ -143,6 +143,7 @@ func TestConfigMistakes(t *testing.T) {
 		"- a":                    "1:1: the file must be a map",
 		top + "polcy: p.yaml":    `2:1: unknown key "polcy"; did you mean "policy"?`,
 		top + "database: mysql://u:pw@db/proviso": "2:11: this is not a PostgreSQL URL",
+		top + "rules: []":                         `2:1: "rules" belongs in the policy`,
 		top + "mcpServers: {}":                    `2:1: unknown key "mcpServers"; rename it`,
 		top + "state: a/${TEST_UNSET}":            "2:10: the environment variable TEST_UNSET is not set",
 		top + "state: ${TEST_UNSET:-}":            "2:8: the path is empty",

@@ -178,6 +178,12 @@ func (g *Gateway) Stdio(ctx context.Context, token mandate.Token, in io.Reader, 
 	if err != nil {
 		return err
 	}
+	// The client sees only an empty list of tools, so its log must say why.
+	if chain, err := g.State.Chain(ctx, m.ID); err == nil {
+		if why := chain.Active(g.options.Now()); why != nil {
+			g.options.Log.Warn("no call can run under this token; see `proviso mandate show`, or grant another", "mandate", m.ID, "reason", why)
+		}
+	}
 	defer g.work(ctx, store.Share{Runs: m.Root})()
 	options := g.doorOptions()
 	options.Roots = g.broker.OfferRoots

@@ -49,9 +49,9 @@ type ServerHealth struct {
 
 type doctor struct {
 	Health
-	config *gateway.Config
-	state  *gateway.State // nil if there is none to read
-	rules  *policy.Policy // nil if no gateway would start with it
+	config *gateway.Config // nil where there are only thin hooks
+	state  *gateway.State  // nil if there is none to read
+	rules  *policy.Policy  // nil if no gateway would start with it
 }
 
 // Examine starts each server to list its tools, and calls none. It looks for
@@ -77,6 +77,10 @@ func Examine(ctx context.Context, config *gateway.Config, folder, version string
 	if config.Observe {
 		d.add(Warning, "mode", config.Path, "observe mode: verdicts are recorded, but no rule holds a call back", "remove `mode: observe` when the policy is ready, and restart")
 	}
+	return d.health()
+}
+
+func (d *doctor) health() *Health {
 	slices.SortStableFunc(d.Findings, func(a, b Finding) int { return strings.Compare(string(a.Level), string(b.Level)) })
 	d.OK = len(d.Findings) == 0 || d.Findings[0].Level != Problem
 	return &d.Health
@@ -130,7 +134,7 @@ func (d *doctor) checkRules(tools []*upstream.Tool) {
 		return
 	}
 	for _, warning := range slices.Concat(d.config.Warnings(d.rules), d.config.Misfits(d.rules, tools)) {
-		d.add(Warning, "policy", d.config.Policy, warning, "edit the rule, and run `proviso policy check`")
+		d.add(Warning, "policy", d.config.Policy, warning, "mend that, and run `proviso policy check`")
 	}
 	var named tool.Globs
 	for _, rule := range d.rules.Summary().Rules {

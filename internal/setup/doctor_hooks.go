@@ -2,26 +2,34 @@ package setup
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
+	"net/http"
 	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
+	"time"
 
+	"github.com/proviso-gate/proviso/client"
 	"github.com/proviso-gate/proviso/internal/core/mandate"
 	"github.com/proviso-gate/proviso/internal/door/hook"
+	"github.com/proviso-gate/proviso/internal/gateway"
 	"github.com/proviso-gate/proviso/internal/setup/clientfile"
 )
 
-// checkHooks finds what would keep the hooks that init installed for this deployment
-// from running, or from allowing anything.
+// checkHooks finds what would keep the hooks that init installed, for this deployment
+// or as thin clients of any gateway, from running or from allowing anything.
 func (d *doctor) checkHooks(ctx context.Context, folder string) {
 	for _, host := range hook.Hosts {
 		r, err := readHookRecord(host)
-		if err != nil || !clientfile.SameFile(r.Config, d.config.Path) {
+		if err != nil || r.Gateway == "" && (d.config == nil || !clientfile.SameFile(r.Config, d.config.Path)) {
 			continue
 		}
 		again := fmt.Sprintf("proviso init --hooks %s -c %q", host.ID, r.Config)
+		if r.Gateway != "" {
+			again = fmt.Sprintf("proviso init --hooks %s --gateway %s, with a mandate's token in %s", host.ID, r.Gateway, tokenVariable)
+		}
 		problem := func(next, format string, args ...any) {
 			d.add(Problem, "hooks", r.File, fmt.Sprintf(format, args...), next)
 		}
@@ -49,16 +57,50 @@ func (d *doctor) checkHooks(ctx context.Context, folder string) {
 		if _, err := exec.LookPath(r.Command[0]); err != nil {
 			problem(again, "the hooks of %s run %s, which is not there", host.Name, r.Command[0])
 		}
-		if d.config.Door(hook.ServerName) != "hook" {
+		if r.Gateway == "" && d.config.Door(hook.ServerName) != "hook" {
 			problem(again, "%s has no server %s with door: hook, so the hooks refuse every call", d.config.Path, hook.ServerName)
 		}
 		if token, err := ReadToken(r.tokenFile); err != nil {
 			problem(again, "%v", err)
+		} else if r.Gateway != "" {
+			if err := r.askGateway(ctx, token); err != nil {
+				problem("check that the gateway runs; for a new mandate: "+again, "the hooks of %s refuse every call, as they cannot use %s: %v", host.Name, r.Gateway, err)
+			}
 		} else if trouble := d.tokenTrouble(ctx, mandate.Token(token)); trouble != "" {
 			problem("unless that is meant, run `proviso init --hooks "+host.ID+" --undo`, and then init again", "the hooks of %s have %s", host.Name, trouble)
 		}
 		d.checkPrivate(r.tokenFile, "a mandate's token")
 	}
+}
+
+// askGateway asks as a thin hook would, and says why that would get nowhere.
+func (r *hookRecord) askGateway(ctx context.Context, token string) error {
+	config := client.Config{URL: r.Gateway, Token: token}
+	if i := slices.Index(r.Command, "--ca-file") + 1; i > 0 && i < len(r.Command) {
+		roots, err := gateway.ReadRoots(r.Command[i])
+		if err != nil {
+			return err
+		}
+		config.Transport = &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true}
+	}
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	m, err := hooksMandate(ctx, config)
+	if err == nil && m.Status != "active" {
+		err = fmt.Errorf("the mandate %s is %s", m.ID, m.Status)
+	}
+	return err
+}
+
+// ExamineThin is [Examine] for an account that has no deployment of its own. It
+// returns nil unless init has installed thin hooks there.
+func ExamineThin(ctx context.Context, folder string) *Health {
+	if !slices.ContainsFunc(hook.Hosts, func(h *hook.Host) bool { r, err := readHookRecord(h); return err == nil && r.Gateway != "" }) {
+		return nil
+	}
+	d := new(doctor)
+	d.checkHooks(ctx, folder)
+	return d.health()
 }
 
 // codexTrusts reports whether Codex has a record of trust for the group in that

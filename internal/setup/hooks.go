@@ -65,7 +65,7 @@ func ForHooks(ctx context.Context, host *hook.Host, project string, o Options) (
 		return nil, err
 	}
 	if p.deployment == nil {
-		err = p.askGateway(ctx)
+		_, err = hooksMandate(ctx, client.Config{URL: o.Gateway, Token: o.Token})
 	} else {
 		err = p.planDeployment(project)
 	}
@@ -115,19 +115,19 @@ func holds(folder, path string) bool {
 	return err == nil && filepath.IsLocal(below)
 }
 
-func (p *HookPlan) askGateway(ctx context.Context) error {
-	agent, err := client.NewAgent(client.Config{URL: p.options.Gateway, Token: p.options.Token})
+// hooksMandate returns the mandate of a thin hook, if it covers the host's tools.
+func hooksMandate(ctx context.Context, config client.Config) (m client.Mandate, _ error) {
+	agent, err := client.NewAgent(config)
 	if err != nil {
-		return err
+		return m, err
 	}
-	m, err := agent.Mandate(ctx)
-	if err != nil {
-		return err
+	if m, err = agent.Mandate(ctx); err != nil {
+		return m, err
 	}
 	if globs, _ := tool.ParseGlobs(m.Tools...); !slices.ContainsFunc(globs, func(g tool.Glob) bool { return g.MatchServer(hook.ServerName) }) {
-		return fmt.Errorf("the mandate %s covers no tool of the server %s, so the hooks would refuse every call; ask for one with --tools '%[2]s/*'", m.ID, hook.ServerName)
+		return m, fmt.Errorf("the mandate %s covers no tool of the server %s, so the hooks would refuse every call; ask for one with --tools '%[2]s/*'", m.ID, hook.ServerName)
 	}
-	return nil
+	return m, nil
 }
 
 // stateKnows is true of a revoked mandate too, since init must be no way round that.
