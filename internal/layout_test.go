@@ -45,7 +45,9 @@ func TestLayoutFindsFaults(t *testing.T) {
 		{"util/a.go", ``, "in no layer"},
 		{"core/a/a.go", `import "os/exec"`, "core does no I/O"},
 		{"core/a/a.go", `import "math/rand/v2"`, "core does no I/O"},
-		{"core/a/a.go", `import "` + internal + `testenv"`, "core does no I/O"},
+		{"core/a/a.go", `import "` + internal + `testenv"`, "for tests alone"},
+		{"engine/a/a.go", `import "` + internal + `testenv/pgtest"`, "for tests alone"},
+		{"core/a/a.go", `import "` + module + `/client"`, "core does no I/O"},
 		{"core/a/a.go", `import "time"; var t = time.Now()`, "reads no clock"},
 		{"core/a/a.go", `import clock "time"; var age = clock.Since`, "reads no clock"},
 		{"core/certify/a.go", `import "cel.dev/cel-go/cel"`, "no policy language"},
@@ -99,6 +101,8 @@ func importFault(name string, file *ast.File, spec *ast.ImportSpec) string {
 		return fmt.Sprintf("that points up the layers %v", layers)
 	}
 	switch {
+	case under(target, internal+"testenv") && !under(name, "testenv"):
+		return "testenv is for tests alone"
 	case !under(name, "core"):
 		return ""
 	case under(target, effects...) && !under(target, parsers...), under(target, module) && !under(target, internal+"core"):
