@@ -32,9 +32,7 @@ func (d *deployment) serveAPI() *served {
 	d.t.Cleanup(cancel)
 	s.ctx, s.gateway = ctx, s.serve()
 	s.url = strings.TrimSuffix(s.gateway.url, "/mcp")
-	var ada client.Credential
-	check(json.Unmarshal([]byte(s.ok("operator", "add", "ada", "--role", "admin", "--json")), &ada))
-	s.admin = must(client.NewOperator(client.Config{URL: s.url, Token: ada.Token}))
+	s.admin = must(client.NewOperator(client.Config{URL: s.url, Token: s.credential("ada", "admin")}))
 	return s
 }
 

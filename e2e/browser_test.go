@@ -3,7 +3,6 @@ package e2e
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"net/url"
 	"os"
@@ -16,7 +15,6 @@ import (
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/chromedp"
 
-	"github.com/proviso-gate/proviso/client"
 	"github.com/proviso-gate/proviso/internal/testenv"
 )
 
@@ -67,13 +65,6 @@ func newTab(t *testing.T, gateway string) *tab {
 	must(chromedp.Call(ctx, emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true}))
 	b.do(chromedp.EmulateViewport(1280, 800))
 	return b
-}
-
-// credential adds an operator, and returns its token.
-func (d *deployment) credential(name, role string) string {
-	var c client.Credential
-	check(json.Unmarshal([]byte(d.ok("operator", "add", name, "--role", role, "--json")), &c))
-	return c.Token
 }
 
 // visitor adds an operator, and returns a tab in which that is signed in.

@@ -138,13 +138,12 @@ func TestALookUpFindsWhatAFencedBankPaid(t *testing.T) {
 func TestAStopWaitsForAnEnforcersRelease(t *testing.T) {
 	w := newWorld(t, "")
 	m, g := w.grant(), w.node(fault{Clock: -time.Hour}) // by any other clock, its leases are long over
-	var c client.Credential
-	check(json.Unmarshal([]byte(w.ok("operator", "add", "edge", "--role", "enforcer", "--json")), &c))
+	token := w.credential("edge", "enforcer")
 	active := func() bool {
 		form := strings.NewReader(url.Values{"token": {m.Token}}.Encode())
 		r := must(http.NewRequestWithContext(t.Context(), http.MethodPost, g.config("").URL+"/v1/oauth/introspect", form))
 		r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-		r.SetBasicAuth("edge", c.Token)
+		r.SetBasicAuth("edge", token)
 		response, err := http.DefaultClient.Do(r)
 		check(err)
 		defer response.Body.Close()
@@ -159,7 +158,7 @@ func TestAStopWaitsForAnEnforcersRelease(t *testing.T) {
 
 	stopping := w.start(w.command("stop", m.ID, "--wait", "1h"))
 	eventually(t, "the stop is under way", func() bool { return len(w.entries(ledger.Incident)) == 2 })
-	edge := must(client.NewOperator(g.config(c.Token)))
+	edge := must(client.NewOperator(g.config(token)))
 	for _, lease := range gathered(edge.Unreleased(t.Context())) {
 		must(edge.Release(t.Context(), lease.Mandate, "drained"))
 	}

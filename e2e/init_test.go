@@ -93,24 +93,15 @@ func TestInitPutsTheOfficialServerBehindTheGateway(t *testing.T) {
 	// As a desktop app starts it: in another folder, with only the entry's own variables.
 	entry := entriesIn(file)["proviso"]
 	client := n.command(append([]string{filepath.Join(packages, "client.mjs"), entry.Command}, entry.Args...)...)
-	var log bytes.Buffer
-	client.Path, client.Dir, client.Stderr = node, t.TempDir(), &log
+	client.Path, client.Dir = node, t.TempDir()
 	for name, value := range entry.Env {
 		client.Env = append(client.Env, name+"="+value)
 	}
 	client.Stdin = strings.NewReader(fmt.Sprintf(`[{"name": "read_text_file", "arguments": {"path": %q}}, {"name": "write_file", "arguments": {"path": %[1]q, "content": "x"}}]`, note))
 	n.write("proviso.yaml", read(n.dir, "proviso.yaml")+"review: {hold: 0s}\n")
-	out, err := client.Output()
-	if err != nil {
-		t.Fatalf("the client failed: %v\n%s", err, &log)
-	}
-	var saw struct {
-		Tools   []string
-		Results []json.RawMessage
-	}
-	check(json.Unmarshal(out, &saw))
+	saw := runNodeClient(t, client)
 	if len(saw.Tools) != 14 || !bytes.Contains(saw.Results[0], []byte("hello")) || parseReply(string(saw.Results[1])).code != "review_pending" || read(note) != "hello" {
-		t.Errorf("the client saw %s", out)
+		t.Errorf("the client saw %s", saw)
 	}
 }
 

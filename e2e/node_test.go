@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -55,19 +56,9 @@ func TestTheOfficialClientReachesTheOfficialFilesystemServer(t *testing.T) {
 				target = []string{d.serve().url}
 			}
 			client := d.command(append([]string{filepath.Join(packages, "client.mjs")}, target...)...)
-			var log bytes.Buffer
-			client.Path, client.Stdin, client.Stderr = node, bytes.NewReader(must(json.Marshal(calls))), &log
+			client.Path, client.Stdin = node, bytes.NewReader(must(json.Marshal(calls)))
 			client.Env = append(client.Environ(), "PROVISO_TOKEN="+d.grant("--tools", "files/*").Token)
-			out, err := client.Output()
-			if err != nil {
-				t.Fatalf("the client failed: %v\n%s", err, &log)
-			}
-
-			var saw struct {
-				Tools   []string
-				Results []json.RawMessage
-			}
-			check(json.Unmarshal(out, &saw))
+			saw := runNodeClient(t, client)
 			if want := []string{"read_text_file", "write_file", "list_directory"}; !slices.Equal(saw.Tools, want) {
 				t.Errorf("the client sees %q, want %q", saw.Tools, want)
 			}
@@ -85,4 +76,22 @@ func TestTheOfficialClientReachesTheOfficialFilesystemServer(t *testing.T) {
 			}
 		})
 	}
+}
+
+// sight is what node/client.mjs prints.
+type sight struct {
+	Tools   []string
+	Results []json.RawMessage
+}
+
+func runNodeClient(t *testing.T, client *exec.Cmd) (saw sight) {
+	t.Helper()
+	var log bytes.Buffer
+	client.Stderr = &log
+	out, err := client.Output()
+	if err != nil {
+		t.Fatalf("the client failed: %v\n%s", err, &log)
+	}
+	check(json.Unmarshal(out, &saw))
+	return saw
 }

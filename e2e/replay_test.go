@@ -88,10 +88,8 @@ func TestReplayReproducesEveryVerdict(t *testing.T) {
 	d.ok("ledger", "erase", string(d.entries(ledger.Intent)[1].Action))
 	d.replay(fmt.Sprint(verdicts-1, 0, 0, 1), "--recorded")
 
-	var auditor client.Credential
-	check(json.Unmarshal([]byte(d.ok("operator", "add", "eve", "--role", "auditor", "--json")), &auditor))
 	remote := d.command("policy", "replay", "--recorded", "--gateway", g.url)
-	remote.Env = append(remote.Environ(), "PROVISO_OPERATOR_TOKEN="+auditor.Token)
+	remote.Env = append(remote.Environ(), "PROVISO_OPERATOR_TOKEN="+d.credential("eve", "auditor"))
 	if out, err := remote.CombinedOutput(); err != nil || !strings.Contains(string(out), fmt.Sprintf("%d the same, 0 changed", verdicts-1)) {
 		t.Errorf("through the gateway: %v: %s", err, out)
 	}

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"encoding/json"
 	"strconv"
 	"testing"
 
@@ -31,11 +30,10 @@ func TestTwoReviewersSeeWhyAndReleaseACall(t *testing.T) {
 	s.no("needs another reviewer's", "review", "approve", id)
 	mentions(t, s.ok("review", "list"), "pending (1 of 2)")
 
-	var rita client.Credential
-	check(json.Unmarshal([]byte(s.ok("operator", "add", "rita", "--role", "reviewer", "--json")), &rita))
+	rita := s.credential("rita", "reviewer")
 	gateway := s.serve()
 	s.bank.want("pay", 0)
-	must(must(client.NewOperator(gateway.config(rita.Token))).Approve(s.ctx, id, client.Approval{Request: request}))
+	must(must(client.NewOperator(gateway.config(rita))).Approve(s.ctx, id, client.Approval{Request: request}))
 	same(t, "the action", must(gateway.holder(p.grant).Follow(s.ctx, id)).State, client.StateApplied)
 	s.bank.want("pay", 1)
 	same(t, "the second reviewer", s.entries(ledger.Approval)[1].By, "rita")

@@ -96,9 +96,7 @@ func TestAuditorReadsEvidenceButCannotStop(t *testing.T) {
 	w := newWorld(t, "")
 	p, m := w.gateway(), w.grant()
 	queued := w.queue(p.holder(m), "pay", "rent", "", time.Now().Add(time.Hour))
-	var c client.Credential
-	check(json.Unmarshal([]byte(w.ok("operator", "add", "eve", "--role", "auditor", "--json")), &c))
-	auditor := must(client.NewOperator(p.config(c.Token)))
+	auditor := must(client.NewOperator(p.config(w.credential("eve", "auditor"))))
 
 	_, err := auditor.Stop(t.Context(), m.ID, client.StopRequest{})
 	if e, ok := errors.AsType[*client.Error](err); !ok || e.Status != http.StatusForbidden {

@@ -42,12 +42,6 @@ func (p *process) scrape(token string) (status int, body string) {
 	return fetchWith(p.t, strings.TrimSuffix(p.url, "/mcp")+"/metrics", token)
 }
 
-func (d *deployment) auditorToken() string {
-	var made client.Credential
-	check(json.Unmarshal([]byte(d.ok("operator", "add", "prometheus", "--role", "auditor", "--json")), &made))
-	return made.Token
-}
-
 func tracedCall(tool, args string) string {
 	return fmt.Sprintf(`{"jsonrpc":"2.0","id":"seven","method":"tools/call","params":{"name":%q,"arguments":%s,"_meta":{"traceparent":%q,"tracestate":"a=b"}}}`,
 		tool, args, agentParent)
@@ -55,7 +49,7 @@ func tracedCall(tool, args string) string {
 
 func TestMetrics(t *testing.T) {
 	d := deploy(t, "servers:", "metrics: {listen: '127.0.0.1:0'}\nreceivers:\n"+webhook("pager", newListener(t, 500))+"servers:")
-	g, m, token := d.serve(), d.grant(), d.auditorToken()
+	g, m, token := d.serve(), d.grant(), d.credential("prometheus", "auditor")
 	a := g.agent(m)
 	d.bank.score("credit_check", jointGap)
 	a.lookUp()
@@ -174,7 +168,7 @@ func TestNoSecretReachesLogsMetricsOrSpans(t *testing.T) {
 		"log: {level: debug, format: json}\noidc: {issuer: %q, client_id: %q, client_secret: %s, roles: {reviewer: finance}}\nreceivers:\n%s  chat: {slack: %q}\nservers:",
 		provider.Issuer(), provider.ClientID, clientSecret, webhook("pager", hook), slack.URL+slackPath))
 	c.refuses.Store(true)
-	g, m, token := d.traced(c, 20), d.grant(), d.auditorToken()
+	g, m, token := d.traced(c, 20), d.grant(), d.credential("prometheus", "auditor")
 	a, base := g.agent(m), strings.TrimSuffix(g.url, "/mcp")
 	logs := func(words string) {
 		t.Helper()

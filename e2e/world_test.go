@@ -153,9 +153,8 @@ func (w *world) administrator() func(*process) *client.Operator {
 	if w.fleet != nil {
 		return w.admin
 	}
-	var c client.Credential
-	check(json.Unmarshal([]byte(w.ok("operator", "add", "admin", "--role", "admin", "--json")), &c))
-	return func(p *process) *client.Operator { return must(client.NewOperator(p.config(c.Token))) }
+	token := w.credential("admin", "admin")
+	return func(p *process) *client.Operator { return must(client.NewOperator(p.config(token))) }
 }
 
 // queue proposes a payment that may be tried three times.
