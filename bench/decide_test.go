@@ -93,7 +93,7 @@ func decidePolicy(otherRules int) *policy.Policy {
 	for i := range otherRules {
 		fmt.Fprintf(&src, "  - {tools: [other/tool%d], allow: args.amount <= %[1]d}\n", i)
 	}
-	return orPanic(policy.Parse("policy.yaml", []byte(src.String())))
+	return orPanic(policy.Parse("policy.yaml", []byte(src.String()), nil))
 }
 
 func newEvaluators(tb testing.TB) *evaluators {
@@ -236,7 +236,7 @@ func BenchmarkShapes(b *testing.B) {
 	} {
 		b.Run(c[0], func(b *testing.B) {
 			src := fmt.Sprintf("%stables: %s\nrules: [{tools: [bank/pay], needs: [risk], allow: %s}]", decideFacts, strings.Join(strings.Fields(decideTables), " "), c[1])
-			p, random := orPanic(policy.ParseWith("policy.yaml", []byte(src), files.Read)), rand.New(rand.NewPCG(1, 2))
+			p, random := orPanic(policy.Parse("policy.yaml", []byte(src), files.Read)), rand.New(rand.NewPCG(1, 2))
 			var allowed []*sample
 			for len(allowed) < 50 {
 				if s := e.draw(random, p); p.Decide(&s.call, s.facts).Verdict == action.Allow {

@@ -83,7 +83,7 @@ func oneRule(facts, allow string) []byte {
 }
 
 func gateOf(facts string, f *model.File) *policy.Policy {
-	return orPanic(policy.ParseWith("policy.yaml", oneRule(facts, "{model: m}"), policy.Files{"m": string(orPanic(f.Marshal()))}.Read))
+	return orPanic(policy.Parse("policy.yaml", oneRule(facts, "{model: m}"), policy.Files{"m": string(orPanic(f.Marshal()))}.Read))
 }
 
 // BenchmarkLearnedSettings trains from each setting's rule on every other natural

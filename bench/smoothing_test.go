@@ -15,7 +15,7 @@ import (
 )
 
 func smoothedGate(facts, keys string, f *model.File) *policy.Policy {
-	return orPanic(policy.ParseWith("policy.yaml", oneRule(facts, "{model: m}, smooth: {"+keys+"}"), policy.Files{"m": string(orPanic(f.Marshal()))}.Read))
+	return orPanic(policy.Parse("policy.yaml", oneRule(facts, "{model: m}, smooth: {"+keys+"}"), policy.Files{"m": string(orPanic(f.Marshal()))}.Read))
 }
 
 // BenchmarkSmoothing sets the gathering and deciding of an allow over 8 branches

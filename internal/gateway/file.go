@@ -14,7 +14,7 @@ import (
 
 // ParsePolicy parses the text of the policy at path, and reads the files that it names.
 func ParsePolicy(path string, source []byte) (*policy.Policy, error) {
-	return policy.ParseWith(path, source, PolicyFiles(path))
+	return policy.Parse(path, source, PolicyFiles(path))
 }
 
 // PolicyFiles reads the files that the policy at path names.

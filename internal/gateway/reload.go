@@ -21,7 +21,7 @@ func (c *Config) LivePolicy(source []byte) (*policy.Policy, error) {
 }
 
 func (c *Config) livePolicy(source []byte, read policy.Reader) (*policy.Policy, error) {
-	rules, err := policy.ParseWith(c.Policy, source, read)
+	rules, err := policy.Parse(c.Policy, source, read)
 	if err != nil {
 		return nil, err
 	}

@@ -47,7 +47,7 @@ var noon = time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
 
 func parse(t testing.TB, src string) *policy.Policy {
 	t.Helper()
-	p, err := policy.Parse("policy.yaml", []byte(src))
+	p, err := policy.Parse("policy.yaml", []byte(src), nil)
 	if err != nil {
 		t.Fatal(err)
 	}

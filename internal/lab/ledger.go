@@ -114,7 +114,7 @@ func (h *history) policy(version string) (*policy.Policy, error) {
 		return nil, errors.New("its policy was erased")
 	}
 	_ = json.Unmarshal(source[ledger.Files], &files) // a file that is lacking will be named
-	p, err := policy.ParseWith("its policy", source[ledger.Source], files.Read)
+	p, err := policy.Parse("its policy", source[ledger.Source], files.Read)
 	if err != nil {
 		return nil, err
 	}

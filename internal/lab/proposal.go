@@ -70,7 +70,7 @@ func (c *calibrator) amended(proposal *Proposal) (*policy.Policy, policy.Input, 
 	text, err := paste(c.source, proposal.yaml(c.fact), c.fact.Fact.Name)
 	var p *policy.Policy
 	if err == nil {
-		p, err = policy.ParseWith("the policy", text, c.policy.Files().Read)
+		p, err = policy.Parse("the policy", text, c.policy.Files().Read)
 	}
 	if err != nil {
 		return nil, policy.Input{}, fmt.Errorf("the doubt that the records show cannot be declared: %w", err)

@@ -95,7 +95,7 @@ func (s setting) policy(t *testing.T, form string) *policy.Policy {
 		files[name] = "package gate\nimport input.r\n" + rules
 		fmt.Fprintf(&out, "  - {tools: [t/%s], needs: [r], allow: {rego: %[1]s, query: count(data.gate.deny) == 0}}\n", name)
 	}
-	p, err := policy.ParseWith("policy.yaml", []byte(out.String()), files.Read)
+	p, err := policy.Parse("policy.yaml", []byte(out.String()), files.Read)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -37,7 +37,7 @@ func (d *doctor) checkAccess() {
 
 	deciding := []string{c.Path, c.Policy, c.Trust, c.Dir, filepath.Dir(c.Policy)}
 	if source, err := gateway.ReadFile("policy", c.Policy); err == nil {
-		_, _ = policy.ParseWith(c.Policy, source, func(named string) ([]byte, error) { // only to learn which files it names
+		_, _ = policy.Parse(c.Policy, source, func(named string) ([]byte, error) { // only to learn which files it names
 			if !filepath.IsAbs(named) {
 				named = filepath.Join(filepath.Dir(c.Policy), named)
 			}

@@ -26,7 +26,7 @@ rules:
 `
 
 func TestWhatIsFetched(t *testing.T) {
-	p, err := policy.Parse("p.yaml", []byte(fetched))
+	p, err := policy.Parse("p.yaml", []byte(fetched), nil)
 	if err != nil || len(p.Warnings()) > 0 {
 		t.Fatal(err, p.Warnings())
 	}
@@ -58,7 +58,7 @@ func TestWhatIsFetched(t *testing.T) {
 
 func TestNoSecondFetchOnceTheFirstAnswerIsBad(t *testing.T) {
 	p, err := policy.Parse("p.yaml", []byte(strings.Replace(fetched, "    fields:", "    doubt: {drift: 0.1}\n    fields:", 1)+
-		"  - {tools: [bank/move], needs: {a: {fact: risk, key: [1, 0]}, b: {fact: risk, key: [2, 0]}}, allow: a.score < 1 && b.score < 1}\n"))
+		"  - {tools: [bank/move], needs: {a: {fact: risk, key: [1, 0]}, b: {fact: risk, key: [2, 0]}}, allow: a.score < 1 && b.score < 1}\n"), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -83,7 +83,7 @@ func TestMistakesInAFetch(t *testing.T) {
 		{"allow: true", "deny: true", "no rule allows bank/check"},
 		{"allow: true", "needs: {risk: [1, 2]}, allow: true", "not fetched for a fetch"},
 	} {
-		p, err := policy.Parse("p.yaml", []byte(strings.Replace(fetched, c[0], c[1], 1)))
+		p, err := policy.Parse("p.yaml", []byte(strings.Replace(fetched, c[0], c[1], 1)), nil)
 		got := fmt.Sprint(err)
 		if err == nil {
 			got = fmt.Sprint(p.Warnings())

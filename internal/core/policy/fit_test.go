@@ -31,7 +31,7 @@ var definitions = map[tool.Name]string{
 
 func misfits(t *testing.T, source string) string {
 	t.Helper()
-	p, err := policy.Parse("p.yaml", []byte(source))
+	p, err := policy.Parse("p.yaml", []byte(source), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -147,7 +147,7 @@ func FuzzMisfits(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, test string) {
 		source := fmt.Sprintf("version: 1\nrules: [{tools: '**', deny: %q}]", test)
-		if _, err := policy.Parse("p.yaml", []byte(source)); err == nil {
+		if _, err := policy.Parse("p.yaml", []byte(source), nil); err == nil {
 			if first, second := misfits(t, source), misfits(t, source); first != second {
 				t.Fatalf("first %s\nthen %s", first, second)
 			}

@@ -23,7 +23,7 @@ const limits = `{"version": 1, "fields": [{"name": "risk.score", "scale": 1},
 const written = "risk.score <= tables.limit[risk.source] && args.amount <= 5000"
 
 func withModel(t *testing.T, src, file string) (*policy.Policy, error) {
-	return policy.ParseWith("policy.yaml", []byte(edit(t, src, written, "{model: m.json}")), policy.Files{"m.json": file}.Read)
+	return policy.Parse("policy.yaml", []byte(edit(t, src, written, "{model: m.json}")), policy.Files{"m.json": file}.Read)
 }
 
 func decideGiven(t *testing.T, p *policy.Policy, args, facts string) action.Decision {

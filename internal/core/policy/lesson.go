@@ -20,10 +20,19 @@ type Lesson struct {
 	rule   *rule
 }
 
-// ParseLesson is [ParseWith] for one rule. It reads no model, so a policy may
+// ParseLesson is [Parse] for one rule. It reads no model, so a policy may
 // name the one that is to be trained.
 func ParseLesson(name string, src []byte, read Reader, ruleName string) (*Lesson, error) {
 	p := &parser{reader: read, training: true}
+	r, err := p.parseForRule(name, src, ruleName)
+	if err != nil {
+		return nil, err
+	}
+	return &Lesson{p.alone(r), p, r}, nil
+}
+
+// parseForRule reads a whole policy, and returns the rule that has a name.
+func (p *parser) parseForRule(name string, src []byte, ruleName string) (*rule, error) {
 	if _, err := p.parse(name, src); err != nil {
 		return nil, err
 	}
@@ -32,7 +41,7 @@ func ParseLesson(name string, src []byte, read Reader, ruleName string) (*Lesson
 	if i < 0 {
 		return nil, fmt.Errorf("%s has no rule called %.80q; %s", name, ruleName, yamlfile.Suggest(ruleName, names))
 	}
-	return &Lesson{p.alone(p.rules[i]), p, p.rules[i]}, nil
+	return p.rules[i], nil
 }
 
 func (p *Policy) alone(r *rule) *Policy {

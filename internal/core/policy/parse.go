@@ -12,11 +12,11 @@ import (
 // Parse reads a policy file. The name is only for messages, which give the
 // line and column of a mistake, its cause, and the nearest valid word.
 //
-// It is for a policy that names no other file. A user's needs [ParseWith].
-func Parse(name string, src []byte) (*Policy, error) { return ParseWith(name, src, Files(nil).Read) }
-
-// ParseWith is [Parse], with a way to read the files that the policy names.
-func ParseWith(name string, src []byte, read Reader) (*Policy, error) {
+// Read gives the files that the policy names. With nil, it may name none.
+func Parse(name string, src []byte, read Reader) (*Policy, error) {
+	if read == nil {
+		read = Files(nil).Read
+	}
 	p := parser{reader: read}
 	return p.parse(name, src)
 }

@@ -95,7 +95,7 @@ func TestMistakes(t *testing.T) {
 			parse(t, src)
 			src, c.want = edit(t, src, amount, "risk.a != risk.b"), "branches, past the limit of 100000"
 		}
-		if _, err := policy.Parse("policy.yaml", []byte(src)); err == nil || !strings.HasPrefix(err.Error(), "policy.yaml:") || !strings.Contains(err.Error(), c.want) {
+		if _, err := policy.Parse("policy.yaml", []byte(src), nil); err == nil || !strings.HasPrefix(err.Error(), "policy.yaml:") || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%.80s\n got %.300v\nwant %s", c.new, err, c.want)
 		}
 	}
@@ -115,7 +115,7 @@ func TestOneBindingForEachTool(t *testing.T) {
 	} {
 		src := bank + fmt.Sprintf("  - {tools: ['%s'], needs: {r: {fact: risk, key: args.customer}}, deny: true}\n"+
 			"  - {tools: ['%s'], needs: {r: {fact: risk, key: %s}}, deny: true}\n", c.a, c.b, c.key)
-		if _, err := policy.Parse("policy.yaml", []byte(src)); (err != nil) != c.clash {
+		if _, err := policy.Parse("policy.yaml", []byte(src), nil); (err != nil) != c.clash {
 			t.Errorf("%s and %s: %v", c.a, c.b, err)
 		}
 	}
@@ -172,7 +172,7 @@ func FuzzParse(f *testing.F) {
 	f.Add(bank)
 	f.Add(shapes + `  - {tools: ["*"], needs: [r, s], allow: "tables.bounds.all(b, r.x / 2 < (r.vip ? b : decimal(r.cash))) || !(s.x == r.n)"}`)
 	f.Fuzz(func(t *testing.T, src string) {
-		p, err := policy.Parse("policy.yaml", []byte(src))
+		p, err := policy.Parse("policy.yaml", []byte(src), nil)
 		if err != nil {
 			if !strings.HasPrefix(err.Error(), "policy.yaml:") {
 				t.Errorf("no place in %q", err)

@@ -20,7 +20,7 @@ facts:
 `
 
 func TestFactsFromText(t *testing.T) {
-	p, err := policy.Parse("p.yaml", []byte(patterned))
+	p, err := policy.Parse("p.yaml", []byte(patterned), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -43,7 +43,7 @@ func TestFactsFromText(t *testing.T) {
 		`(\S+)$', read: "1"`:  "both read and pattern",
 		`(\S+)$', type: list`: "not a list",
 	} {
-		if _, err := policy.Parse("p.yaml", []byte(strings.Replace(patterned, `(\S+)$'`, edit, 1))); !strings.Contains(fmt.Sprint(err), want) {
+		if _, err := policy.Parse("p.yaml", []byte(strings.Replace(patterned, `(\S+)$'`, edit, 1)), nil); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%s: %v, want %s", edit, err, want)
 		}
 	}

@@ -174,7 +174,7 @@ func TestHowManyReviewers(t *testing.T) {
 		})
 	}
 	for text, want := range map[string]string{"deny: true, reviewers: 2": "nobody reviews", "review: true, reviewers: 0": "from 1 to", "review: true, reviewers: two": "number"} {
-		if _, err := policy.Parse("policy.yaml", []byte(bank+rule(text))); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := policy.Parse("policy.yaml", []byte(bank+rule(text)), nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: %v", text, err)
 		}
 	}

@@ -17,7 +17,7 @@ func TestOnlyPlainBoundsGoWithoutTheEvaluator(t *testing.T) {
 		`r.x < math.sqrt(args.n)`: true,
 	} {
 		p, err := Parse("policy.yaml", fmt.Appendf(nil, `{version: 1, tables: {limit: {b: 1}}, facts: {r: {fields: {x: {}}, doubt: {drift: 0.1}}},
-  rules: [{tools: [a/b], needs: [r], allow: %q}]}`, condition))
+  rules: [{tools: [a/b], needs: [r], allow: %q}]}`, condition), nil)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -60,7 +60,7 @@ func edit(t testing.TB, src string, pairs ...string) string {
 
 func parse(t testing.TB, src string) *policy.Policy {
 	t.Helper()
-	p, err := policy.Parse("policy.yaml", []byte(src))
+	p, err := policy.Parse("policy.yaml", []byte(src), nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -51,7 +51,7 @@ func (w *world) decide(t *rapid.T, p *policy.Policy, growth float64) action.Deci
 }
 
 func (w *world) parse(t *rapid.T, rules []worldRule) *policy.Policy {
-	p, err := policy.Parse("generated.yaml", []byte(w.source(rules)))
+	p, err := policy.Parse("generated.yaml", []byte(w.source(rules)), nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -25,7 +25,7 @@ func (f filed) parse(facts string) (*policy.Policy, error) {
 	if !strings.HasPrefix(f.rule, "allow") {
 		src += "  - {tools: [a/b], allow: true}\n"
 	}
-	return policy.ParseWith("policy.yaml", []byte(src), f.files.Read)
+	return policy.Parse("policy.yaml", []byte(src), f.files.Read)
 }
 
 func withRego(rule, module string) filed {

@@ -61,7 +61,7 @@ allow if input.risk.score <= {"credit_check": 0.6, "sanctions_screen": 0.52}[inp
 var scorers = []string{written, "{model: m.json}", "{scorer: s}", "{rego: l.rego, query: data.l.allow}", "{table: t.json, when: output.ok}"}
 
 func smoothedBank(t *testing.T, scorer string, edits ...string) (*policy.Policy, error) {
-	return policy.ParseWith("policy.yaml", []byte(edit(t, bank, append([]string{written, scorer + smoothly}, edits...)...)), scorerFiles.Read)
+	return policy.Parse("policy.yaml", []byte(edit(t, bank, append([]string{written, scorer + smoothly}, edits...)...)), scorerFiles.Read)
 }
 
 // polled gathers and decides, and checks that the grounds are enough to decide again.

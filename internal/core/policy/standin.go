@@ -18,19 +18,14 @@ type StandIn struct {
 	test                *learned // in Lipschitz
 }
 
-// ParseStandIn is [ParseWith], with a model for the named rule.
+// ParseStandIn is [Parse], with a model for the named rule.
 func ParseStandIn(name string, src []byte, read Reader, ruleName string, m *model.Model) (*StandIn, error) {
 	replace := func() (*parser, *rule, error) {
 		p := &parser{reader: read}
-		if _, err := p.parse(name, src); err != nil {
+		r, err := p.parseForRule(name, src, ruleName)
+		if err != nil {
 			return nil, nil, err
 		}
-		names := each(p.rules, func(r *rule) string { return r.name })
-		i := slices.Index(names, ruleName)
-		if i < 0 {
-			return nil, nil, fmt.Errorf("%s has no rule called %.80q; %s", name, ruleName, yamlfile.Suggest(ruleName, names))
-		}
-		r := p.rules[i]
 		if r.verdict != action.Allow || r.learned() {
 			return nil, nil, fmt.Errorf("%.80q is not a written allow rule; name the one that the model was trained from", ruleName)
 		}

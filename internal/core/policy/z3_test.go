@@ -255,7 +255,7 @@ func TestLanguagesAgree(t *testing.T) {
 			conditions = conditions[:1]
 		}
 		for _, condition := range conditions {
-			rules, err := policy.ParseWith("policy.yaml", []byte(p.policy(condition)), files.Read)
+			rules, err := policy.Parse("policy.yaml", []byte(p.policy(condition)), files.Read)
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -54,6 +54,6 @@ func (c *pastPolicies) policy(ctx context.Context, from *store.Store, version st
 	if c.parsed == nil || len(c.parsed) == maxPastPolicies {
 		c.parsed = map[string]*policy.Policy{}
 	}
-	c.parsed[version], _ = policy.ParseWith("its policy", source, policy.Files(files).Read)
+	c.parsed[version], _ = policy.Parse("its policy", source, policy.Files(files).Read)
 	return c.parsed[version]
 }

@@ -74,7 +74,7 @@ func (s *server) inForce(ctx context.Context) (view client.Policy, rules *policy
 		return view, nil, notFound("no gateway has put a policy in force yet: `proviso serve` does")
 	}
 	if view, err = s.recorded(ctx, entries[0]); err == nil && rules == nil {
-		rules, err = policy.ParseWith("the policy", []byte(view.Source), policy.Files(view.Files).Read)
+		rules, err = policy.Parse("the policy", []byte(view.Source), policy.Files(view.Files).Read)
 	}
 	return view, rules, err
 }
