@@ -22,7 +22,7 @@ const (
 )
 
 // A package may import from its own layer and from those after it.
-var layers = []string{"cli", "demo", "setup", "gateway", "door", "lab", "engine", "driver", "core", "testenv"}
+var layers = []string{"release", "cli", "demo", "setup", "gateway", "door", "lab", "engine", "driver", "core", "testenv"}
 
 var (
 	effects = []string{"os", "net", "database", "syscall", "log", "plugin", "io/ioutil", "math/rand", "crypto/rand", "golang.org/x/sys"}

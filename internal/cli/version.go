@@ -7,8 +7,14 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// version is the module's, as the Go toolchain stamped it.
+// releaseVersion is set by the linker, for internal/release.
+var releaseVersion string
+
+// version is an archive's, or else the module's, as the Go toolchain stamped it.
 func version() string {
+	if releaseVersion != "" {
+		return releaseVersion
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
 		return info.Main.Version
 	}
