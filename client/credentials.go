@@ -10,7 +10,7 @@ import (
 // Credential is an operator's name and role.
 type Credential struct {
 	Name  string    `json:"name"`
-	Role  string    `json:"role" enum:"admin,reviewer,auditor"`
+	Role  string    `json:"role" enum:"admin,reviewer,auditor,enforcer,supplier"`
 	Added time.Time `json:"added,omitzero" readOnly:"true"`
 	Token string    `json:"token,omitzero" readOnly:"true" doc:"Given once, when the operator is added."`
 }

@@ -43,8 +43,11 @@ type Answer struct {
 	Text      string     `json:"text"`
 	ToolCalls []ToolCall `json:"tool_calls"`
 	Stop      string     `json:"stop"` // end, tool_calls, max_tokens or other
-	Usage     struct {
-		InputTokens  int `json:"input_tokens"`
-		OutputTokens int `json:"output_tokens"`
-	} `json:"usage"`
+	Usage     Usage      `json:"usage"`
+}
+
+// Usage is what a model's server says that an [Answer] took.
+type Usage struct {
+	InputTokens  int `json:"input_tokens"`
+	OutputTokens int `json:"output_tokens"`
 }
