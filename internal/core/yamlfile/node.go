@@ -121,7 +121,7 @@ func (n *Node) Fields(keys ...string) (Fields, error) {
 		if key, _, ok := strings.Cut(entry.Name, ":"); ok && slices.Contains(keys, key) {
 			return Fields{}, entry.Key.Errorf("unknown key %.80q; put a space after the colon", entry.Name)
 		}
-		return Fields{}, entry.Key.Errorf("unknown key %.80q; %s", entry.Name, Suggest(entry.Name, keys))
+		return Fields{}, entry.Key.Errorf("unknown key %.80q; %w", entry.Name, &ChoiceError{entry.Name, keys})
 	}
 	return Fields{n}, nil
 }
@@ -167,3 +167,11 @@ type Error struct {
 func (e *Error) Error() string { return fmt.Sprintf("%s: %v", e.Position, e.Err) }
 
 func (e *Error) Unwrap() error { return e.Err }
+
+// ChoiceError is the cause of an [Error] at an unknown key or word.
+type ChoiceError struct {
+	Given   string
+	Choices []string // all that could stand there
+}
+
+func (e *ChoiceError) Error() string { return Suggest(e.Given, e.Choices) }

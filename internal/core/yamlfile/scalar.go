@@ -32,7 +32,7 @@ func (n *Node) WithText(text string) *Node {
 func (n *Node) OneOf(words ...string) (string, error) {
 	text, err := n.Text()
 	if err == nil && !slices.Contains(words, text) {
-		return "", n.Errorf("%s cannot be %.80q; %s", n.name, text, Suggest(text, words))
+		return "", n.Errorf("%s cannot be %.80q; %w", n.name, text, &ChoiceError{text, words})
 	}
 	return text, err
 }
