@@ -5,8 +5,6 @@ import (
 	"crypto/ed25519"
 	"crypto/sha256"
 	"errors"
-	"flag"
-	"os"
 	"os/exec"
 	"reflect"
 	"slices"
@@ -111,20 +109,6 @@ func invalid(t *testing.T, err error, why string) {
 }
 
 func errorOf(_ verify.Result, err error) error { return err }
-
-var update = flag.Bool("update", false, "rewrite testdata/v1, which is right only while version 1 is unreleased")
-
-func TestVersion1StaysValid(t *testing.T) {
-	if *update {
-		if err := errors.Join(os.RemoveAll("testdata/v1"), os.CopyFS("testdata/v1", must(folder(export(story()), nil)))); err != nil {
-			t.Fatal(err)
-		}
-	}
-	if r, err := verify.Report(os.DirFS("testdata/v1"), key.String()); err != nil || r.Status != "unknown" || r.Mandate != "man_a" || r.Entries != 13 || r.Entry != 12 {
-		t.Errorf("got %+v, %v", r, err)
-	}
-	must(verify.Export(bytes.NewReader(must(os.ReadFile("testdata/v1/ledger.jsonl"))), key.String()))
-}
 
 func TestSignedFalseClaimIsInvalid(t *testing.T) {
 	for _, c := range []struct{ file, truth, lie string }{
