@@ -14,24 +14,6 @@ import (
 	"github.com/proviso-gate/proviso/internal/gateway"
 )
 
-// The exit statuses.
-const (
-	exitYes      = 0
-	exitNo       = 1 // refused, failed
-	exitCouldNot = 2 // could not run
-)
-
-// noError is an answer of no, as opposed to a failure to reach an answer.
-type noError struct{ error }
-
-func (e noError) Unwrap() error { return e.error }
-
-// no makes err end the command with exit status 1 instead of 2.
-func no(err error) error { return noError{err} }
-
-// errSaidNo ends a command with exit status 1 when its output has said why.
-var errSaidNo = no(errors.New("no"))
-
 const noteUsage = "why, as `TEXT` for the ledger"
 
 // app holds the flags that every command shares.

@@ -3,12 +3,10 @@ package cli
 import (
 	"cmp"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"iter"
 	"net/http"
-	"net/url"
 	"os"
 	"os/user"
 	"strconv"
@@ -156,41 +154,6 @@ func onlyHere(top *cobra.Command) *cobra.Command {
 		return nil
 	}
 	return top
-}
-
-// withStatus gives an error of the API its exit status.
-func withStatus(err error) error {
-	if saidNo(err) {
-		return no(err)
-	}
-	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
-		return fmt.Errorf("%w; if a private CA signed it, set %s to that CA's certificate", err, caVariable)
-	}
-	if _, ok := errors.AsType[*url.Error](err); ok {
-		return fmt.Errorf("%w; check that the gateway runs at that URL", err)
-	}
-	return err
-}
-
-// saidNo reports whether the API understood a request and refused it.
-func saidNo(err error) bool {
-	e, ok := errors.AsType[*client.Error](err)
-	if !ok {
-		return false
-	}
-	switch e.Code {
-	case "", client.CodeUnauthenticated, client.CodeForeignRequest, client.CodeNoRoute:
-		return false
-	}
-	return e.Status < http.StatusInternalServerError
-}
-
-// hint says where to look for what was not found.
-func hint(err error, where string) error {
-	if e, ok := errors.AsType[*client.Error](err); ok && e.Code == client.CodeNotFound {
-		return fmt.Errorf("%w; %s", err, where)
-	}
-	return err
 }
 
 // collect reads a list to its end.

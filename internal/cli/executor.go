@@ -3,6 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/proviso-gate/proviso/client"
 	"github.com/proviso-gate/proviso/internal/core/phrase"
 	"github.com/proviso-gate/proviso/internal/core/purity"
 	"github.com/proviso-gate/proviso/internal/core/visible"
@@ -64,5 +65,42 @@ func describeModule(p *page, path string, r purity.Report) {
 	}
 	if len(r.Imports) > most || len(r.Problems) > most {
 		p.line("There is more, which --json lists.")
+	}
+}
+
+func (a *app) executorList() *cobra.Command {
+	return &cobra.Command{
+		Use:   "list",
+		Short: "List the configured executors, and say why any is not admitted",
+		Args:  arguments(0, 0),
+		RunE: a.withOperator(func(cmd *cobra.Command, op *client.Operator, _ []string) error {
+			executors, err := collect(op.Executors(cmd.Context()))
+			if err != nil {
+				return err
+			}
+			return a.show(cmd, executors, func(p *page) {
+				if len(executors) == 0 {
+					p.line("The configuration has no executors.")
+					return
+				}
+				p.row("EXECUTOR", "TIER", "MODULE", "SIGNER", "UNTIL")
+				for _, e := range executors {
+					switch {
+					case e.Problem != "":
+						p.row(e.Name, "-", "not admitted", "", "")
+					case e.Signer == "":
+						p.row(e.Name, e.Tier, visible.Shorten(e.Module, 13), "", "")
+					default:
+						p.row(e.Name, e.Tier, visible.Shorten(e.Module, 13), e.Signer, timestamp(e.Expires))
+					}
+				}
+				for _, e := range executors {
+					if e.Problem != "" {
+						p.line("")
+						paragraph(p, "", e.Problem)
+					}
+				}
+			})
+		}),
 	}
 }

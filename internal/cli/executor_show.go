@@ -2,58 +2,17 @@ package cli
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"os"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/proviso-gate/proviso/client"
 	"github.com/proviso-gate/proviso/internal/core/phrase"
 	"github.com/proviso-gate/proviso/internal/core/visible"
-	"github.com/proviso-gate/proviso/internal/core/yamlfile"
 )
 
 const whereRuns = "`proviso executor runs` lists them"
-
-func (a *app) executorList() *cobra.Command {
-	return &cobra.Command{
-		Use:   "list",
-		Short: "List the configured executors, and say why any is not admitted",
-		Args:  arguments(0, 0),
-		RunE: a.withOperator(func(cmd *cobra.Command, op *client.Operator, _ []string) error {
-			executors, err := collect(op.Executors(cmd.Context()))
-			if err != nil {
-				return err
-			}
-			return a.show(cmd, executors, func(p *page) {
-				if len(executors) == 0 {
-					p.line("The configuration has no executors.")
-					return
-				}
-				p.row("EXECUTOR", "TIER", "MODULE", "SIGNER", "UNTIL")
-				for _, e := range executors {
-					switch {
-					case e.Problem != "":
-						p.row(e.Name, "-", "not admitted", "", "")
-					case e.Signer == "":
-						p.row(e.Name, e.Tier, visible.Shorten(e.Module, 13), "", "")
-					default:
-						p.row(e.Name, e.Tier, visible.Shorten(e.Module, 13), e.Signer, timestamp(e.Expires))
-					}
-				}
-				for _, e := range executors {
-					if e.Problem != "" {
-						p.line("")
-						paragraph(p, "", e.Problem)
-					}
-				}
-			})
-		}),
-	}
-}
 
 func (a *app) executorRuns() *cobra.Command {
 	return &cobra.Command{
@@ -173,42 +132,4 @@ Exit status 1 means that a step differs, or that the run cannot be replayed.`,
 			return err
 		}),
 	}
-}
-
-func (a *app) executorAttest() *cobra.Command {
-	var challenge client.Challenge
-	var expires, out string
-	cmd := &cobra.Command{
-		Use:   "attest NAME|RUN",
-		Short: "Sign, for another organisation, what an executor or a run is and where it runs",
-		Long: `Sign that an executor passes the gate here, or that a run was planned by executors
-that did. Another organisation checks that with "proviso verify", against its own
-trust file and without the source. It is this gateway's word, not a hardware proof.`,
-		Example: "  proviso executor attest payroll --nonce 7f3a91 -o payroll.attestation.json",
-		Args:    cobra.MatchAll(arguments(1, 1), notEmpty("nonce", "out")),
-		RunE: a.withOperator(func(cmd *cobra.Command, op *client.Operator, args []string) (err error) {
-			challenge.Subject = args[0]
-			if challenge.Expires, err = parseWhen("--expires", expires, time.Now(), yamlfile.Ahead); err != nil {
-				return err
-			}
-			attestation, err := op.Attest(cmd.Context(), challenge)
-			if err != nil {
-				return err
-			}
-			out = cmp.Or(out, args[0]+".attestation.json") // the gateway knows it, so it is a plain name
-			if err := os.WriteFile(out, []byte(attestation.Envelope), 0o644); err != nil {
-				return errors.Join(errors.New("the attestation cannot be saved"), err)
-			}
-			return a.show(cmd, map[string]any{"attestation": out, "key": attestation.Key, "expires": challenge.Expires}, func(p *page) {
-				p.line("Wrote %s, which holds until %s.", out, timestamp(challenge.Expires))
-				p.line("Its verifier's trust file needs the certifier's key, and this gateway's:")
-				p.line("")
-				p.line("    their-gateway: {role: environment, key: %q}", attestation.Key)
-			})
-		}),
-	}
-	cmd.Flags().StringVar(&challenge.Nonce, "nonce", "", "the verifier's `TEXT`, which shows that the attestation is fresh")
-	cmd.Flags().StringVar(&expires, "expires", "7d", "`WHEN` it ends: 24h or 2027-01-31T18:00:00Z")
-	cmd.Flags().StringVarP(&out, "out", "o", "", "the `FILE` to write (default: NAME.attestation.json)")
-	return cmd
 }

@@ -125,17 +125,3 @@ func describeUndone(p *page, undone *setup.Undone) {
 }
 
 func listed(names []string) string { return cmp.Or(strings.Join(names, ", "), "none") }
-
-// wrap writes a label and its text, in lines that fit a terminal.
-func (p *page) wrap(label, text string) {
-	const width = 100
-	line := label
-	for i, word := range strings.Fields(text) {
-		if i > 0 && len(line)+len(word) > width {
-			p.line("%s", line)
-			line = strings.Repeat(" ", min(len(label), 10))
-		}
-		line += word + " "
-	}
-	p.line("%s", line)
-}

@@ -106,3 +106,25 @@ func timestamp(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05Z
 
 // roughly writes a duration as flags and files take one.
 var roughly = phrase.Units{Seconds: "s", Minutes: "m", Hours: "h", Days: "d"}.Roughly
+
+// wrap writes a label and its text, in lines that fit a terminal.
+func (p *page) wrap(label, text string) {
+	const width = 100
+	line := label
+	for i, word := range strings.Fields(text) {
+		if i > 0 && len(line)+len(word) > width {
+			p.line("%s", line)
+			line = strings.Repeat(" ", min(len(label), 10))
+		}
+		line += word + " "
+	}
+	p.line("%s", line)
+}
+
+// shellWord quotes a name that a server chose, for a command that is to be pasted.
+func shellWord(name string) string {
+	if strings.Trim(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./") == "" {
+		return name
+	}
+	return fmt.Sprintf("'%s'", strings.ReplaceAll(name, "'", `'\''`))
+}

@@ -14,9 +14,6 @@ import (
 
 	"github.com/proviso-gate/proviso/client"
 	"github.com/proviso-gate/proviso/internal/core/mandate"
-	"github.com/proviso-gate/proviso/internal/core/report"
-	"github.com/proviso-gate/proviso/internal/core/yamlfile"
-	"github.com/proviso-gate/proviso/internal/driver/store"
 	"github.com/proviso-gate/proviso/internal/engine/stop"
 	"github.com/proviso-gate/proviso/internal/gateway"
 )
@@ -102,60 +99,6 @@ func interrupted(ctx context.Context, op *client.Operator, id string) error {
 	return fmt.Errorf("interrupted: %s is NOT known to be revoked, so run the stop again", id)
 }
 
-func (a *app) reportCommand() *cobra.Command {
-	var entry int64
-	var out string
-	cmd := &cobra.Command{
-		Use:               "report ID",
-		Short:             "Show the report of an earlier stop again",
-		Long:              "Show the report of an earlier stop again. It scans nothing and changes nothing.\nExit status 0 means that its status was stopped, and that it is not out of date.",
-		Args:              arguments(1, 1),
-		ValidArgsFunction: a.completeMandates(),
-		RunE: a.withOperator(func(cmd *cobra.Command, op *client.Operator, args []string) error {
-			r, err := op.Report(cmd.Context(), args[0], entry)
-			if err != nil {
-				return err
-			}
-			unsaved := a.present(cmd, op, args[0], r, out)
-			news, err := outdated(cmd.Context(), op, args[0], r)
-			if news != "" {
-				fmt.Fprintln(cmd.ErrOrStderr(), "proviso:", news)
-			}
-			if err := errors.Join(unsaved, err); err != nil {
-				return err
-			}
-			if news != "" { // a script must not act on a "stopped" that the ledger has since put in doubt
-				return errSaidNo
-			}
-			return unlessStopped(r)
-		}),
-	}
-	cmd.Flags().Int64Var(&entry, "entry", 0, "the report with this ledger `INDEX`, instead of the latest")
-	cmd.Flags().StringVarP(&out, "out", "o", "", outUsage)
-	_ = cmd.MarkFlagDirname("out")
-	return cmd
-}
-
-func unlessStopped(r client.StopReport) error {
-	if r.Status != string(report.Stopped) {
-		return errSaidNo
-	}
-	return nil
-}
-
-// present shows the report even where its evidence cannot be saved.
-func (a *app) present(cmd *cobra.Command, op *client.Operator, id string, r client.StopReport, out string) (unsaved error) {
-	if cmd.Flags().Changed("out") {
-		if err := saveEvidence(cmd.Context(), op, id, r.Entry, out); err != nil {
-			out, unsaved = "", fmt.Errorf("the evidence is not saved: %w\nIt is not lost: `proviso report %s --entry %d --out DIR` saves it", err, id, r.Entry)
-		}
-	}
-	if a.json {
-		return errors.Join(unsaved, writeJSON(cmd.OutOrStdout(), r))
-	}
-	return errors.Join(unsaved, writeReport(cmd.OutOrStdout(), r.JSON, out))
-}
-
 // cutAnyway is for a stop that could not begin, as with a mistake in the configuration.
 func (a *app) cutAnyway(cmd *cobra.Command, id mandate.ID, note string, why error) error {
 	if remote, err := a.remote(cmd); err == nil && remote == "" {
@@ -164,42 +107,4 @@ func (a *app) cutAnyway(cmd *cobra.Command, id mandate.ID, note string, why erro
 		}
 	}
 	return fmt.Errorf("%s is NOT known to be revoked: %w", id, why)
-}
-
-func readWait(text string, how *client.StopRequest) error {
-	wait, err := yamlfile.ParseDuration(text)
-	if err != nil {
-		wait, err = defaultWait, fmt.Errorf("--wait was passed over: %w", err)
-	}
-	how.WaitSeconds = wait.Seconds()
-	return err
-}
-
-func readOwner(how *client.StopRequest) error {
-	if err := (store.StopRequest{Owner: how.Owner}).Check(); err != nil {
-		how.Owner = ""
-		return fmt.Errorf("--owner was passed over: %w", err)
-	}
-	return nil
-}
-
-func readNextReview(text string, how *client.StopRequest) error {
-	if text == "" {
-		return nil
-	}
-	if d, err := yamlfile.ParseDuration(text); err == nil {
-		how.NextReview = time.Now().Add(d).Truncate(time.Second)
-		return nil
-	}
-	// A date has passed once it has ended in every time zone.
-	for layout, lasts := range map[string]time.Duration{time.DateOnly: 36 * time.Hour, time.RFC3339: 0} {
-		if t, err := time.Parse(layout, text); err == nil && t.Year() < 9999 {
-			if time.Since(t) > lasts {
-				return fmt.Errorf("--next-review was passed over: %s is in the past", text)
-			}
-			how.NextReview = t
-			return nil
-		}
-	}
-	return fmt.Errorf("--next-review was passed over: %.80q is not a time such as 2d, 2030-01-31 or 2030-01-31T09:00:00Z", text)
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -113,12 +112,4 @@ func (a *app) toolAccept() *cobra.Command {
 	cmd.Flags().StringVar(&repin.Change, "change", "", "accept only the `CHANGE` that tool diff named, and no later one")
 	cmd.Flags().StringVar(&repin.Note, "note", "", noteUsage)
 	return cmd
-}
-
-// shellWord quotes a name that a server chose, for a command that is to be pasted.
-func shellWord(name string) string {
-	if strings.Trim(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./") == "" {
-		return name
-	}
-	return fmt.Sprintf("'%s'", strings.ReplaceAll(name, "'", `'\''`))
 }

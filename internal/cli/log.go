@@ -10,6 +10,8 @@ import (
 	"sync"
 
 	"github.com/spf13/cobra"
+
+	"github.com/proviso-gate/proviso/internal/gateway"
 )
 
 // quietLog is for a command that has a gateway inside it. It says what goes wrong as the command would, and once.
@@ -42,4 +44,8 @@ func (l plainLog) Handle(_ context.Context, r slog.Record) error {
 	}
 	_, err := fmt.Fprintln(l.to, printable(line))
 	return err
+}
+
+func (a *app) log(cmd *cobra.Command, config *gateway.Config) *slog.Logger {
+	return config.Log(cmd.ErrOrStderr(), a.json)
 }
