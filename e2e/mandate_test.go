@@ -80,6 +80,17 @@ func TestAnExpiredMandateIsRefused(t *testing.T) {
 	d.bank.want("note", 0)
 }
 
+func TestActionShowGivesTheReasonThatDecided(t *testing.T) {
+	d := deploy(t)
+	m := d.grant()
+	a := d.serve().agent(m)
+	mentions(t, d.ok("action", "show", a.pay("fact_missing").action), "Reason", "which is missing")
+	d.ok("mandate", "revoke", m.ID)
+	if out := d.ok("action", "show", a.call("note", `{}`, "mandate_revoked").action); strings.Contains(out, "Reason") {
+		t.Errorf("the cut refused it, and not the rules:\n%s", out)
+	}
+}
+
 func TestAClientThatIsSetUpWronglyIsToldWhy(t *testing.T) {
 	d := deploy(t)
 	m := d.grant()
@@ -87,10 +98,12 @@ func TestAClientThatIsSetUpWronglyIsToldWhy(t *testing.T) {
 	p := d.stdio(m)
 	eventually(t, "stdio says why it lists no tool", func() bool { return strings.Contains(p.logged(), "no call can run under this token") })
 
-	request := must(http.NewRequestWithContext(t.Context(), http.MethodPost, strings.TrimSuffix(d.serve().url, "mcp"), nil))
-	response := must(http.DefaultClient.Do(request))
-	defer func() { _ = response.Body.Close() }()
-	mentions(t, string(must(io.ReadAll(response.Body))), "MCP is at /mcp")
+	base := strings.TrimSuffix(d.serve().url, "/mcp")
+	for _, path := range []string{"/", "/mcp/", "/sse"} {
+		response := must(http.DefaultClient.Do(must(http.NewRequestWithContext(t.Context(), http.MethodPost, base+path, nil))))
+		mentions(t, string(must(io.ReadAll(response.Body))), "MCP is at /mcp")
+		check(response.Body.Close())
+	}
 }
 
 func TestOnlyATokenFromThisMachineOpensTheDoor(t *testing.T) {

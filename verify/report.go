@@ -76,7 +76,7 @@ func signedFiles(folder fs.FS, present []string, trusted []ledger.PublicKey) (m 
 			return m, signer, err
 		}
 		if [sha256.Size]byte(hash.Sum(nil)) != m.Files[name] {
-			return m, signer, evidence.Flaw("%s was changed after it was signed, if only in its line ends", name)
+			return m, signer, evidence.Flaw("%s was changed after it was signed (any change counts, even of line ends)", name)
 		}
 	}
 	return m, signer, nil

@@ -1,12 +1,17 @@
 package cli
 
 import (
+	"cmp"
+	"context"
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
 	"github.com/proviso-gate/proviso/client"
+	"github.com/proviso-gate/proviso/internal/core/action"
+	"github.com/proviso-gate/proviso/internal/core/ledger"
 )
 
 func (a *app) actionCommand() *cobra.Command {
@@ -55,6 +60,7 @@ func (a *app) actionShow() *cobra.Command {
 		RunE: a.withOperator(func(cmd *cobra.Command, op *client.Operator, args []string) (err error) {
 			var view struct {
 				client.Action
+				Reason  string      `json:"reason,omitzero"`
 				History []entryView `json:"history"`
 			}
 			if view.Action, err = op.Action(cmd.Context(), args[0]); err != nil {
@@ -67,8 +73,9 @@ func (a *app) actionShow() *cobra.Command {
 				}
 				view.History = append(view.History, entry)
 			}
+			view.Reason = lastReason(cmd.Context(), op, view.History)
 			return a.show(cmd, view, func(p *page) {
-				describeAction(p, view.Action)
+				describeAction(p, view.Action, view.Reason)
 				p.line("")
 				for _, e := range view.History {
 					p.line("%s", summarize(e.Entry))
@@ -80,11 +87,31 @@ func (a *app) actionShow() *cobra.Command {
 	}
 }
 
-func describeAction(p *page, o client.Action) {
+// lastReason says why the rules have refused or held an action, unless that is erased or may
+// not be read. Where a cut or a budget had the last word, their reason would mislead.
+func lastReason(ctx context.Context, op *client.Operator, history []entryView) string {
+	if len(history) == 0 {
+		return ""
+	}
+	last := history[len(history)-1]
+	if last.Kind != ledger.Request && !slices.Contains([]action.Code{action.Denied, action.FactMissing, action.InvalidArguments}, last.Code) {
+		return ""
+	}
+	var grounds client.Grounds
+	if e, err := op.Entry(ctx, last.Index); err != nil || json.Unmarshal([]byte(e.Payloads[string(ledger.Grounds)]), &grounds) != nil {
+		return ""
+	}
+	return grounds.Reason
+}
+
+func describeAction(p *page, o client.Action, reason string) {
 	p.row("Action", o.ID)
 	p.row("Mandate", o.Mandate)
-	p.row("Tool", o.Tool)
+	p.row("Tool", cmp.Or(o.Tool, "-"))
 	p.row("State", strings.TrimSuffix(o.State+": "+o.Code, ": "))
+	if reason != "" {
+		p.row("Reason", reason)
+	}
 	p.row("Attempts", o.Attempts)
 	if !o.Due.IsZero() {
 		p.row("Due", timestamp(o.Due))
@@ -121,4 +148,6 @@ func (a *app) actionCancel() *cobra.Command {
 	}
 }
 
-func actionError(err error) error { return hint(err, "`proviso action list` has those that are open") }
+func actionError(err error) error {
+	return hint(err, "`proviso activity` has the latest, and `proviso action list` those that are open")
+}

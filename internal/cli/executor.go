@@ -97,7 +97,7 @@ func (a *app) executorList() *cobra.Command {
 				for _, e := range executors {
 					if e.Problem != "" {
 						p.line("")
-						paragraph(p, "", e.Problem)
+						p.paragraph("", e.Problem)
 					}
 				}
 			})

@@ -185,9 +185,9 @@ func (a *app) showResult(cmd *cobra.Command, run client.Run) error {
 				p.line("%s", strings.TrimSuffix(line, "\n"))
 			}
 		case run.Own == "":
-			paragraph(p, "", fmt.Sprintf("%s did not begin: it is %s. %s `proviso ledger show %[1]s` says why.", run.ID, run.State, result.Failure))
+			p.paragraph("", fmt.Sprintf("%s did not begin: it is %s. %s `proviso ledger show %[1]s` says why.", run.ID, run.State, result.Failure))
 		default:
-			paragraph(p, "", result.Failure)
+			p.paragraph("", result.Failure)
 			p.line("`proviso executor show %s` has its steps.", run.ID)
 		}
 	})

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,9 +29,17 @@ func clientIDs() (ids []string) {
 func chooseFile(cmd *cobra.Command, args []string, mayAsk bool) (*clientfile.File, error) {
 	if len(args) == 1 && !slices.Contains(clientIDs(), args[0]) {
 		if _, err := os.Stat(args[0]); err != nil && !strings.ContainsAny(args[0], `./\`) {
-			return nil, fmt.Errorf("%q is no client and no file; %s", args[0], yamlfile.Suggest(args[0], clientIDs()))
+			typed := args[0]
+			if typed == "claude" { // which is as near to two
+				typed = ""
+			}
+			return nil, fmt.Errorf("%q is no client and no file; %s", args[0], yamlfile.Suggest(typed, clientIDs()))
 		}
-		return clientfile.Read(args[0])
+		file, err := clientfile.Read(args[0])
+		if extension := strings.ToLower(filepath.Ext(args[0])); err != nil && !strings.HasPrefix(extension, ".json") && extension != ".toml" {
+			err = fmt.Errorf("%w\nif that is a server, put -- before the command that runs it", err)
+		}
+		return file, err
 	}
 	here, _ := os.Getwd()
 	var found, empty []*clientfile.File
@@ -84,7 +93,8 @@ func chooseChanged(args []string) (string, error) {
 	}
 	switch len(files) {
 	case 0:
-		return "", no(errors.New("there is nothing to undo: init has changed no such file under this account"))
+		return "", no(errors.New("there is nothing to undo: init has changed no such client's file under this account\n" +
+			"after `proviso init -- COMMAND`, take the entry out of your client, and end its mandate with `proviso mandate revoke`"))
 	case 1:
 		return files[0], nil
 	}

@@ -87,7 +87,7 @@ func (a *app) describeApplied(p *page, plan *setup.Plan) {
 	}
 	if plan.File == "" {
 		entry, _ := json.Marshal(map[string]any{"proviso": plan.Doors[0].Entry}, json.Deterministic(true), jsontext.WithIndent("  "))
-		p.line("Done. Give your client this server. Its token is shown only now.")
+		p.line("Done. Add this to your client's servers (often \"mcpServers\"). Its token is shown only now.")
 		p.line("")
 		for line := range strings.Lines(string(entry)) {
 			p.line("%s", strings.TrimSuffix(line, "\n"))

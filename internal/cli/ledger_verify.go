@@ -46,7 +46,12 @@ func (a *app) ledgerVerify() *cobra.Command {
 		Long: `Check every entry, hash, payload and signature, and that no attempt follows
 its mandate's cut. Exit status 1 names the first entry that cannot be trusted.`,
 		Example: "  proviso ledger verify --checkpoint checkpoint.txt",
-		Args:    arguments(0, 0),
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return usageError(cmd, fmt.Errorf("unexpected argument %q: this checks the state, and `proviso verify PATH` a report or an export", args[0]))
+			}
+			return nil
+		},
 		PreRunE: a.needLedger,
 		RunE: a.withOperator(func(cmd *cobra.Command, op *client.Operator, _ []string) error {
 			return a.verifyLedger(cmd, op, keys, files)

@@ -33,6 +33,9 @@ func (a *app) mandateGrant() *cobra.Command {
   proviso mandate grant --name refunds --tools 'bank/*' --levels 1 \
       --budget calls=100,per=1h --budget sum=amount,limit=5000,tools=bank/pay`,
 		Args: func(cmd *cobra.Command, args []string) (err error) {
+			if len(args) > 0 && flags.name == "" {
+				return usageError(cmd, fmt.Errorf("unexpected argument %q: give the name with --name", args[0]))
+			}
 			if len(args) > 0 {
 				return usageError(cmd, fmt.Errorf("unexpected argument %q: quote each glob, and give each its own --tools", args[0]))
 			}

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -24,15 +23,11 @@ An action counts once, so a file that grows can be told again. The exit status i
 		Example: `  echo '{"action":"act_38ndyy1vy2zzap705yr0","truth":"bad"}' | proviso monitor tell`,
 		Args:    arguments(0, 1),
 		RunE: a.withOperator(func(cmd *cobra.Command, op *client.Operator, args []string) error {
-			input := cmd.InOrStdin()
-			if len(args) == 1 && args[0] != "-" {
-				file, err := os.Open(args[0])
-				if err != nil {
-					return fmt.Errorf("cannot read the truths (%w); name a file, or none for standard input", err)
-				}
-				defer func() { _ = file.Close() }()
-				input = file
+			input, err := openInput(cmd, args...)
+			if err != nil {
+				return fmt.Errorf("cannot read the truths (%w); name a file, or none for standard input", err)
 			}
+			defer func() { _ = input.Close() }()
 			truths, err := lab.ReadTruths(input)
 			if err != nil {
 				return fmt.Errorf("cannot read the truths, so none was counted: %w", err)

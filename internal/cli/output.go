@@ -107,9 +107,13 @@ func timestamp(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05Z
 // roughly writes a duration as flags and files take one.
 var roughly = phrase.Units{Seconds: "s", Minutes: "m", Hours: "h", Days: "d"}.Roughly
 
-// wrap writes a label and its text, in lines that fit a terminal.
-func (p *page) wrap(label, text string) {
-	const width = 100
+// wrap writes a label and a text that may take several lines.
+func (p *page) wrap(label, text string) { p.fold(label, text, 100) }
+
+// paragraph is wrap for prose, which may be pasted into an e-mail.
+func (p *page) paragraph(bullet, text string) { p.fold(bullet, text, 80) }
+
+func (p *page) fold(label, text string, width int) {
 	line := label
 	for i, word := range strings.Fields(text) {
 		if i > 0 && len(line)+len(word) > width {

@@ -62,7 +62,7 @@ func runTests(src policySource, files []string) (lab.Suite, error) {
 	for _, file := range files {
 		text, err := gateway.ReadFile("file of tests", file)
 		if err != nil {
-			return lab.Suite{}, err
+			return lab.Suite{}, fmt.Errorf("%w\n`proviso policy test --help` shows such a file", err)
 		}
 		cases, err := lab.RunCases(p, file, text, time.Now())
 		if err != nil {

@@ -109,7 +109,11 @@ func describeFact(p *page, f policy.FactSummary) {
 	if f.Faults == 0 && f.Drift == 0 && f.GrowsBy == 0 {
 		note("doubt", "none, so it is taken as exact")
 	} else {
-		note("doubt", fmt.Sprintf("%s together with a drift of %s", phrase.Count(f.Faults, "wrong label", "wrong labels"), expr.FormatDouble(f.Drift)))
+		doubt := "a drift of " + expr.FormatDouble(f.Drift)
+		if f.Faults > 0 {
+			doubt = phrase.Count(f.Faults, "wrong label", "wrong labels") + " together with " + doubt
+		}
+		note("doubt", doubt)
 		if f.GrowsBy > 0 {
 			note("grows", fmt.Sprintf("by a drift of %s for each %s of age, or part of it", expr.FormatDouble(f.GrowsBy), f.GrowsEvery))
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/proviso-gate/proviso/internal/core/model"
 	"github.com/proviso-gate/proviso/internal/core/phrase"
 	"github.com/proviso-gate/proviso/internal/core/policy"
+	"github.com/proviso-gate/proviso/internal/core/yamlfile"
 	"github.com/proviso-gate/proviso/internal/gateway"
 	"github.com/proviso-gate/proviso/internal/lab"
 )
@@ -34,7 +35,7 @@ func readModel(path string) (*model.Model, error) {
 	}
 	m, err := model.Parse([]byte(text))
 	if err != nil {
-		return nil, fmt.Errorf("the model %s cannot be used: %w", path, err)
+		return nil, fmt.Errorf("the model cannot be used: %w", yamlfile.JSONError(path, text, err))
 	}
 	return m, nil
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -30,15 +29,11 @@ exit status is 0 when every line was answered, whatever the verdicts.`,
 		if err != nil {
 			return err
 		}
-		input := cmd.InOrStdin()
-		if len(args) == 1 && args[0] != "-" {
-			file, err := os.Open(args[0])
-			if err != nil {
-				return fmt.Errorf("cannot read the input (%w); name a file of JSON Lines, or none for standard input", err)
-			}
-			defer func() { _ = file.Close() }()
-			input = file
+		input, err := openInput(cmd, args...)
+		if err != nil {
+			return fmt.Errorf("cannot read the input (%w); name a file of JSON Lines, or none for standard input", err)
 		}
+		defer func() { _ = input.Close() }()
 		return lab.Decide(p, input, cmd.OutOrStdout(), time.Now())
 	})
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"time"
 
@@ -54,22 +53,19 @@ func assignments(cmd *cobra.Command, flag string, items []string) (map[string]st
 func fileRecords(cmd *cobra.Command, p *policy.Policy, f lab.Format, files ...string) lab.Records {
 	tick := ticker(cmd, "records read")
 	read := func(name string, visit func(*lab.Record) error) error {
-		input := cmd.InOrStdin()
-		if name != "-" {
-			file, err := os.Open(name)
-			if err != nil {
-				return fmt.Errorf("cannot read it (%w); name a file of CSV or JSON Lines", errors.Unwrap(err))
-			}
-			defer func() { _ = file.Close() }()
-			input = file
+		input, err := openInput(cmd, name)
+		if err != nil {
+			return fmt.Errorf("cannot read it (%w); name a file of CSV or JSON Lines", errors.Unwrap(err))
 		}
+		defer func() { _ = input.Close() }()
 		return lab.ReadRecords(p, input, f)(func(r *lab.Record) error { tick(); return visit(r) })
 	}
 	return func(visit func(*lab.Record) error) error {
 		for _, name := range files {
-			if err := read(name, visit); err != nil && name == "-" {
-				return fmt.Errorf("standard input: %w", err)
-			} else if err != nil {
+			if err := read(name, visit); err != nil {
+				if name == "-" {
+					name = "standard input"
+				}
 				return fmt.Errorf("%s: %w", name, err)
 			}
 		}

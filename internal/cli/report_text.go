@@ -49,13 +49,13 @@ func headline(status string) string {
 func describeStatus(p *page, r *report.Report) {
 	p.line("%s: %s, %q", headline(string(r.Status)), r.Mandate, r.Tree[0].Name)
 	p.line("")
-	paragraph(p, "", r.Statement)
+	p.paragraph("", r.Statement)
 	p.line("")
 	p.row("Started after the cut", r.StartedAfterCut)
 	p.row("Under way at the cut", r.OpenAtCut)
 	p.row("  took effect", r.Applied)
 	p.row("  still uncertain", r.StillUncertain)
-	section(p, "Gaps", r.Gaps, len(r.Gaps), func(g report.Gap) { paragraph(p, "  - ", g.Text+" Owner: "+g.Owner+".") })
+	section(p, "Gaps", r.Gaps, len(r.Gaps), func(g report.Gap) { p.paragraph("  - ", g.Text+" Owner: "+g.Owner+".") })
 }
 
 func describeItems(p *page, r *report.Report) {
@@ -137,17 +137,4 @@ func section[T any](p *page, title string, list []T, total int, write func(T)) {
 	if total > mostRows {
 		p.line("  and %d more: see --json", total-mostRows)
 	}
-}
-
-// paragraph wraps text, with its lines after the first indented as far as the bullet.
-func paragraph(p *page, bullet, text string) {
-	line := ""
-	for word := range strings.FieldsSeq(text) {
-		if line != "" && len(bullet)+len(line)+len(word) > 80 {
-			p.line("%s%s", bullet, line)
-			bullet, line = strings.Repeat(" ", len(bullet)), ""
-		}
-		line += word + " "
-	}
-	p.line("%s%s", bullet, line)
 }

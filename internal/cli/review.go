@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -47,7 +48,7 @@ func (a *app) reviewShow() *cobra.Command {
 		RunE: a.withOperator(func(cmd *cobra.Command, op *client.Operator, args []string) error {
 			r, err := op.Review(cmd.Context(), args[0])
 			if err != nil {
-				return requestError(err)
+				return requestError(cmd.Context(), op, args[0], err)
 			}
 			return a.show(cmd, r, func(p *page) { describeRequest(p, r) })
 		}),
@@ -86,7 +87,7 @@ func (a *app) reviewAnswer(verb, short string, note *string, answer answerFunc, 
 			id := args[0]
 			after, err := answer(cmd.Context(), op, id)
 			if err != nil {
-				return requestError(err)
+				return requestError(cmd.Context(), op, id, err)
 			}
 			if after.State == client.StatePending {
 				done = "Your approval of %s is recorded. It still waits for another reviewer."
@@ -98,4 +99,11 @@ func (a *app) reviewAnswer(verb, short string, note *string, answer answerFunc, 
 	return cmd
 }
 
-func requestError(err error) error { return hint(err, "`proviso review list` has those that wait") }
+func requestError(ctx context.Context, op *client.Operator, id string, err error) error {
+	if notFound(err) {
+		if found, err := op.Action(ctx, id); err == nil {
+			return no(fmt.Errorf("%s has no request for review, and is %s; `proviso action show %[1]s` says more", id, found.State))
+		}
+	}
+	return hint(err, "`proviso review list` has those that wait")
+}

@@ -55,9 +55,14 @@ func saidNo(err error) bool {
 	return e.Status < http.StatusInternalServerError
 }
 
+func notFound(err error) bool {
+	e, ok := errors.AsType[*client.Error](err)
+	return ok && e.Code == client.CodeNotFound
+}
+
 // hint says where to look for what was not found.
 func hint(err error, where string) error {
-	if e, ok := errors.AsType[*client.Error](err); ok && e.Code == client.CodeNotFound {
+	if notFound(err) {
 		return fmt.Errorf("%w; %s", err, where)
 	}
 	return err

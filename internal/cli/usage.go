@@ -55,7 +55,11 @@ func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 			if len(args) == 0 {
 				return cmd.Help()
 			}
-			next := "see " + cmd.CommandPath() + " --help"
+			var names []string
+			for _, c := range cmd.Commands() {
+				names = append(names, c.Name())
+			}
+			next := "use one of " + strings.Join(names, ", ")
 			if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
 				next = fmt.Sprintf("did you mean %q?", near[0])
 			}
@@ -66,13 +70,19 @@ func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 	return cmd
 }
 
+// habits are the commands that other programs have for ours.
+var habits = map[string][]string{
+	"status": {"doctor", "activity"}, "log": {"ledger tail"}, "logs": {"ledger tail"},
+	"start": {"serve"}, "up": {"serve"}, "kill": {"stop"}, "uninstall": {"init --undo"},
+}
+
 // unknownCommand is the root's check of its arguments. A word such as "approve"
 // may be a command of one of the groups.
 func unknownCommand(root *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		return nil
 	}
-	var near []string
+	near := slices.Clone(habits[args[0]])
 	for _, group := range root.Commands() {
 		if slices.ContainsFunc(group.Commands(), func(c *cobra.Command) bool { return c.Name() == args[0] }) {
 			near = append(near, group.Name()+" "+args[0])

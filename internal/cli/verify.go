@@ -95,7 +95,7 @@ func describeResult(p *page, r verify.Result) {
 	default:
 		p.line("The evidence is valid. The status that it shows is %s.", headline(r.Status))
 		p.line("")
-		paragraph(p, "", r.Statement)
+		p.paragraph("", r.Statement)
 		p.line("")
 		p.line("It speaks as of entry %d. The signed ledger has %s, %d of them later.", r.Entry, phrase.Count(r.Entries, "entry", "entries"), r.Entries-r.Entry-1)
 	}
@@ -131,10 +131,20 @@ func checkEvidence(path string, keys []string) (verify.Result, error) {
 	}
 	defer func() { _ = file.Close() }()
 	lines := bufio.NewReader(file)
-	if start, _ := lines.Peek(100); evidence.IsActionProof(start) { // a failure to read comes up again
+	switch start, _ := lines.Peek(512); { // a failure to read comes up again
+	case evidence.IsActionProof(start[:min(len(start), 100)]):
 		return verify.Action(lines, keys...)
+	case isArchive(string(start)):
+		return verify.Result{}, fmt.Errorf("%s is an archive, and only one named .zip is read as it is; unpack it, and name what it held", path)
 	}
 	return verify.Export(lines, keys...)
+}
+
+// isArchive knows gzip, ZIP, 7-Zip, xz, Zstandard and tar. To call one invalid evidence would be an accusation.
+func isArchive(start string) bool {
+	marks := []string{"\x1f\x8b", "PK\x03\x04", "7z\xbc\xaf", "\xfd7zXZ", "\x28\xb5\x2f\xfd"}
+	return slices.ContainsFunc(marks, func(mark string) bool { return strings.HasPrefix(start, mark) }) ||
+		len(start) > 262 && start[0] != '{' && start[257:262] == "ustar"
 }
 
 // checkFolder says what to do about the two innocent causes of a failure.

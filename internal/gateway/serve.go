@@ -40,9 +40,11 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 	routes.Handle("/", g.telemetry.Door(others))
 	routes.Handle("/console/", g.consoleHandler(ctx, api))
 	routes.Handle("GET /{$}", http.RedirectHandler("/console/", http.StatusSeeOther))
-	others.HandleFunc("POST /{$}", func(w http.ResponseWriter, _ *http.Request) {
-		http.Error(w, "MCP is at /mcp: add that to the URL", http.StatusNotFound)
-	})
+	for _, slip := range []string{"POST /{$}", "/mcp/{$}", "/sse"} {
+		others.HandleFunc(slip, func(w http.ResponseWriter, _ *http.Request) {
+			http.Error(w, "MCP is at /mcp, as Streamable HTTP: end the URL with that", http.StatusNotFound)
+		})
+	}
 	g.discoveryRoutes(routes)
 	g.post.signals.Register(others)
 	g.enforcerRoutes(others)

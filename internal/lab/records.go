@@ -85,10 +85,22 @@ func ReadRecords(p *policy.Policy, r io.Reader, f Format) Records {
 	}
 }
 
+// isJSON looks past remarks, so that they are named as the mistake, and not taken for a header.
 func isJSON(in *bufio.Reader) bool {
 	head, _ := in.Peek(in.Size()) // an error will come again
-	head = bytes.TrimLeft(head, "\ufeff \t\r\n")
-	return bytes.HasPrefix(head, []byte("{")) || bytes.HasPrefix(head, []byte("["))
+	starts := "{["
+	for line := range bytes.Lines(head) {
+		if line = bytes.TrimLeft(line, "\ufeff \t\r\n"); isRemark(line) {
+			starts = "{"
+		} else if len(line) > 0 {
+			return strings.IndexByte(starts, line[0]) >= 0
+		}
+	}
+	return false
+}
+
+func isRemark(line []byte) bool {
+	return bytes.HasPrefix(line, []byte("```")) || bytes.HasPrefix(line, []byte("//")) || bytes.HasPrefix(line, []byte("#"))
 }
 
 // OnlyTool returns the tool that was named, or else the only one whose rules need a fact.
@@ -148,6 +160,8 @@ func parseLine(line []byte) (map[string]any, error) {
 	switch {
 	case err != nil && bytes.Contains(line, []byte("}\r{")):
 		err = errors.New("its lines end in a carriage return alone; save the file with LF or CRLF line ends")
+	case err != nil && isRemark(line):
+		err = errors.New("JSON Lines can have no comment and no Markdown fence; remove the line")
 	case err != nil && (line[0] == '[' || string(line) == "{"):
 		err = fmt.Errorf("%w; write one whole object on each line", err)
 	}

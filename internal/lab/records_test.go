@@ -87,6 +87,9 @@ func TestRecordsOptionsAndAmbiguities(t *testing.T) {
 		{cleanCSV, lab.Format{Set: map[string]string{"risk.scor": "1"}}, `nothing is called "risk.scor"`},
 		{`{"bad":0}`, lab.Format{Extra: []string{"bad"}}, `,0]`},
 		{`{"bad":0}`, lab.Format{}, `line 1: unknown key "bad"`},
+		{"```jsonl\n{}\n```", lab.Format{}, "line 1: JSON Lines can have no comment and no Markdown fence"},
+		{"// exported\n{}", lab.Format{}, "line 1: JSON Lines can have no comment"},
+		{"# exported\n" + head + "credit_check;1;7", lab.Format{}, `"amount":7`},
 		{"PK\x03\x04", lab.Format{}, "save it as CSV"},
 		{"", lab.Format{}, "no header"},
 	} {

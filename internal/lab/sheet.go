@@ -9,6 +9,8 @@ import (
 	"io"
 	"slices"
 	"strings"
+
+	"github.com/proviso-gate/proviso/internal/core/phrase"
 )
 
 // MaxRow is the longest row of a CSV file, in bytes.
@@ -112,8 +114,8 @@ func (s *sheet) next() (row, error) {
 		case len(cells) == 0 || slices.Equal(cells, s.columns): // files that were joined repeat the header
 			continue
 		case len(cells) > len(s.columns) || written < len(s.columns):
-			return row{}, fmt.Errorf("line %d has %d cells, and the header has %d; put a cell that holds %q in quotes, and remove notes and totals",
-				s.above+line, written, len(s.columns), s.comma)
+			return row{}, fmt.Errorf("line %d has %s, and the header has %d; put a cell that holds %q in quotes, and remove notes and totals",
+				s.above+line, phrase.Count(written, "cell", "cells"), len(s.columns), s.comma)
 		}
 		return row{s.above + line, cells[:len(s.columns)]}, nil
 	}

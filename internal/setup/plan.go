@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -134,6 +136,9 @@ func ForCommand(ctx context.Context, name string, words []string, o Options) (*P
 		}
 	} else {
 		s.Command, s.Args = words[0], words[1:]
+		if _, err := exec.LookPath(s.Command); err != nil && s.Env["PATH"] == "" && !strings.Contains(s.Command, "$") {
+			return nil, noProgram(s.Command)
+		}
 		if s.Dir, err = filepath.Abs("."); err != nil {
 			return nil, err
 		}
@@ -152,6 +157,16 @@ func ForCommand(ctx context.Context, name string, words []string, o Options) (*P
 	}
 	p.warn(nil)
 	return p, nil
+}
+
+func noProgram(command string) error {
+	next := "check its spelling, or give its whole path"
+	if _, err := os.Stat(command); err == nil {
+		next = "put what runs it first, as in -- python3 server.py or -- node server.js"
+	} else if strings.Contains(command, " ") {
+		next = "give the command and its arguments without quotes around them all"
+	}
+	return fmt.Errorf("%q is no program that can be started; %s", command, next)
 }
 
 func newPlan(o Options) (p *Plan, err error) {

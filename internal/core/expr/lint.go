@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -33,7 +34,11 @@ func (l *linter) errorAt(e ast.Expr, format string, args ...any) *Error {
 
 // unknown reports a word at or just after the place of e.
 func (l *linter) unknown(e ast.Expr, word, problem string, choices []string) *Error {
-	err := l.errorAt(e, "%s; %s", problem, yamlfile.Suggest(word, choices))
+	return l.unknownAt(e, word, problem+"; "+yamlfile.Suggest(word, choices))
+}
+
+func (l *linter) unknownAt(e ast.Expr, word, message string) *Error {
+	err := l.errorAt(e, "%s", message)
 	if strings.HasPrefix(l.source[err.Offset:], "."+word) {
 		err.Offset++
 	} else if strings.HasSuffix(l.source[:err.Offset], word) && e.Kind() == ast.CallKind {
@@ -50,7 +55,7 @@ func (l *linter) lint(e ast.Expr, locals []string) *Error {
 			if slices.Contains(l.declared, name) {
 				return l.errorAt(e, "the rule does not need %s, so it cannot read it; add needs: {%[1]s: KEY}, where KEY is what the fact is about, such as args.customer, or needs: [%[1]s] if it has no key", name)
 			}
-			return l.unknown(e, name, fmt.Sprintf("unknown name %q", name), l.roots)
+			return l.errorAt(e, "unknown name %q; %s", name, adviseOn(name, l.roots))
 		}
 	case ast.StructKind:
 		return l.errorAt(e, "there are no message types; write a map as {\"key\": value}")
@@ -74,7 +79,8 @@ func (l *linter) lint(e ast.Expr, locals []string) *Error {
 			if slices.Contains(shared().functions, name) {
 				return l.errorAt(e, "%s has the wrong number of arguments", name)
 			}
-			return l.unknown(e, name, fmt.Sprintf("unknown function %q", name), shared().functions)
+			advice := yamlfile.Suggest(cmp.Or(otherWords[name], name), shared().functions)
+			return l.unknownAt(e, name, fmt.Sprintf("unknown function %q; %s", name, advice))
 		}
 	}
 	for _, part := range parts {

@@ -1,6 +1,13 @@
 package expr
 
-import "regexp"
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/proviso-gate/proviso/internal/core/yamlfile"
+)
 
 // slips are habits from other languages and from word processors.
 var slips = []struct {
@@ -10,6 +17,8 @@ var slips = []struct {
 	{regexp.MustCompile(`[‘’‚“”„]`), `use straight quotes (" or ')`},
 	{regexp.MustCompile(`(?i)(^|[\s()])(and|or|not)[\s(]`), "write && for and, || for or, and ! for not"},
 	{regexp.MustCompile(`(^|[^=!<>])=([^=<>]|$)|===`), "write == to compare"},
+	{regexp.MustCompile(`[$€£]\d|\d[€%]\s*($|[)&|])|[<>=]\s*\d+,\d`), "write a number as plain digits, as in 5000 or 0.25"},
+	{regexp.MustCompile(`["']`), `close the quote; YAML ends an unquoted value at " #", so a value with that goes in quotes as a whole`},
 }
 
 var quoted = regexp.MustCompile(`"(\\.|[^"\\])*"|'(\\.|[^'\\])*'`)
@@ -23,4 +32,22 @@ func slipIn(source string) string {
 		}
 	}
 	return ""
+}
+
+// otherWords are what other languages call our constants and functions.
+var otherWords = map[string]string{
+	"None": "null", "nil": "null", "undefined": "null", "True": "true", "False": "false", "yes": "true", "no": "false",
+	"len": "size", "length": "size", "includes": "contains", "toLowerCase": "lowerAscii", "toUpperCase": "upperAscii", "any": "exists",
+}
+
+// adviseOn says what to write in place of an unknown name, where the names in scope are roots.
+func adviseOn(name string, roots []string) string {
+	if word := cmp.Or(otherWords[name], yamlfile.Nearest(name, roots)); word != "" {
+		return fmt.Sprintf("did you mean %q?", word)
+	}
+	meant := "args." + name + " for an argument"
+	if slices.Contains(roots, "result") {
+		meant += ", result." + name + " for a part of the result"
+	}
+	return fmt.Sprintf("write %s or '%s' for text, or %s", meant, name, yamlfile.Suggest(name, roots))
 }

@@ -48,7 +48,7 @@ func (p *parser) model(r *rule, n *yamlfile.Node) (condition, error) {
 	}
 	if p.models[path] == nil {
 		if p.models[path], err = model.Parse([]byte(text)); err != nil {
-			return nil, n.Errorf("the model %s cannot be used: %w", path, err)
+			return nil, n.Errorf("the model cannot be used: %w", yamlfile.JSONError(path, text, err))
 		}
 	}
 	l, err := p.bind(r, p.models[path])

@@ -118,7 +118,7 @@ func TestModelsThatDoNotFitAreRefused(t *testing.T) {
 		{`"args.amount"`, `"args.amount + risk.score"`, "no argument and no field"},
 		{`"credit_check"`, `"credit"`, `knows risk.source as one of "sanctions_screen", "credit", and the policy declares "credit_check"`},
 		{`"risk.score", "scale": 1`, `"risk.score", "values": [1]`, "takes risk.score for a label"},
-		{`"version": 1`, `"version": 1, "lipschitz": 0.01`, "the model m.json cannot be used: unknown key"},
+		{`"version": 1`, `"version": 1, "lipschitz": 0.01`, "the model cannot be used: m.json: unknown key"},
 	} {
 		if _, err := withModel(t, bank, edit(t, limits, c[0], c[1])); err == nil || !strings.Contains(err.Error(), c[2]) {
 			t.Errorf("%s: got %v, want %q", c[1], err, c[2])

@@ -47,6 +47,9 @@ func (p *parser) rule(n *yamlfile.Node) error {
 	test := func(verdict action.Verdict) option {
 		return option{verdict.String(), func(n *yamlfile.Node) error { return p.test(r, verdict, n) }}
 	}
+	if err := checkHabits(n); err != nil {
+		return err
+	}
 	err := readOptions(n,
 		option{"name", into(&r.name, (*yamlfile.Node).Text)},
 		option{"tools", into(&r.tools, toolGlobs)},
@@ -80,6 +83,18 @@ func (p *parser) rule(n *yamlfile.Node) error {
 	}
 	if wild {
 		p.wild = append(p.wild, r)
+	}
+	return nil
+}
+
+// checkHabits knows the keys that rules have in other gateways.
+func checkHabits(rule *yamlfile.Node) error {
+	entries, _ := rule.Entries()
+	for _, e := range entries {
+		switch e.Name {
+		case "when", "if", "condition", "action", "effect", "verdict", "ask":
+			return e.Key.Errorf("unknown key %q; a rule has one of allow, review and deny, whose value is its condition, as in review: args.amount > 100", e.Name)
+		}
 	}
 	return nil
 }

@@ -110,6 +110,9 @@ type Fields struct{ node *Node }
 
 // Fields checks that a map has none but the given keys.
 func (n *Node) Fields(keys ...string) (Fields, error) {
+	if n.kind != Map && n.kind != Null && !strings.Contains(n.text, ":") {
+		return Fields{}, n.mustBe("a map", "write {KEY: VALUE}, and for KEY "+Suggest("", keys))
+	}
 	entries, err := n.Entries()
 	if err != nil {
 		return Fields{}, err
