@@ -61,7 +61,7 @@ func openTerminal(t *testing.T) *terminal {
 	ctx, cancel := context.WithTimeout(context.Background(), 10*patience)
 	bash := exec.CommandContext(ctx, testenv.Need(t, "bash"), "--norc")
 	bash.Dir = filepath.Join(home, "proviso")
-	bash.Env = []string{"HOME=" + home, "PATH=" + filepath.Dir(binary) + ":" + os.Getenv("PATH")}
+	bash.Env = []string{"HOME=" + home, "TMPDIR=" + t.TempDir(), "PATH=" + filepath.Dir(binary) + ":" + os.Getenv("PATH")}
 	for _, name := range []string{"GOCACHE", "GOMODCACHE"} { // or an executor's build starts from nothing
 		bash.Env = append(bash.Env, name+"="+strings.TrimSpace(string(must(exec.CommandContext(ctx, "go", "env", name).Output()))))
 	}
