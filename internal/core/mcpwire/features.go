@@ -44,7 +44,7 @@ func Answerable(capabilities jsontext.Value, keep func(method string) bool) (kep
 func CanAnswer(capabilities jsontext.Value, question Message) bool {
 	name, known := Questions[question.Method]
 	declared := Get(capabilities, name)
-	switch mode, _ := Text(Get(question.Params, "mode")); {
+	switch mode := GetText(question.Params, "mode"); {
 	case !known || declared.Kind() != '{':
 		return false
 	case question.Method == Sample && Get(question.Params, "tools") != nil:

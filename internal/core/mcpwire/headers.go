@@ -77,7 +77,7 @@ func Mirrors(schema jsontext.Value) []Mirror { return appendMirrors(nil, schema,
 func appendMirrors(mirrors []Mirror, schema jsontext.Value, parent []string) []Mirror {
 	for name, property := range Members(Get(schema, "properties")) {
 		path := append(slices.Clip(parent), string(name))
-		mark, _ := Text(Get(property, "x-mcp-header"))
+		mark := GetText(property, "x-mcp-header")
 		header := "Mcp-Param-" + mark
 		taken := func(m Mirror) bool { return strings.EqualFold(m.Header, header) }
 		if headerToken.MatchString(mark) && len(mirrors) < MaxKeys && !slices.ContainsFunc(mirrors, taken) {

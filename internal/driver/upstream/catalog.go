@@ -57,7 +57,7 @@ func (srv *server) refresh(ctx context.Context, s *session) error {
 	var tools []*Tool
 	seen := map[tool.Name]bool{}
 	for _, definition := range definitions {
-		bare, _ := mcpwire.Text(mcpwire.Get(definition, "name"))
+		bare := mcpwire.GetText(definition, "name")
 		name, err := tool.ParseName(string(tool.Join(srv.Name, bare)))
 		if err != nil || seen[name] || name.IsMethod() {
 			srv.log.Warn("a tool is left out: its name is missing, too long, used twice or that of an MCP request", "tool", clip(bare, 80))

@@ -69,7 +69,7 @@ func (s *session) initialize(ctx context.Context, self jsontext.Value) error {
 	if err != nil {
 		return err
 	}
-	version, _ := mcpwire.Text(mcpwire.Get(result, "protocolVersion"))
+	version := mcpwire.GetText(result, "protocolVersion")
 	if !mcpwire.IsLegacy(version) {
 		return fmt.Errorf("it chose the unknown protocol version %.10q", version)
 	}

@@ -26,13 +26,13 @@ func (t *Tool) mustAskForTask(s *session) bool {
 	if s.version() == mcpwire.Modern || mcpwire.Get(s.capabilities, "tasks", "requests", "tools", "call") == nil {
 		return false
 	}
-	support, _ := mcpwire.Text(mcpwire.Get(t.Definition, "execution", "taskSupport"))
+	support := mcpwire.GetText(t.Definition, "execution", "taskSupport")
 	return support == "required"
 }
 
 // accepted is the answer to a call that has become a task.
 func (t *Tool) accepted(task jsontext.Value) action.Answer {
-	id, _ := mcpwire.Text(mcpwire.Get(task, "taskId"))
+	id := mcpwire.GetText(task, "taskId")
 	if id == "" || len(id) > mcpwire.MaxName {
 		return t.failed(action.Uncertain, fmt.Errorf("it started a task without an id of 1 to %d bytes to follow it by", mcpwire.MaxName))
 	}
@@ -48,7 +48,7 @@ func (t *Tool) Poll(ctx context.Context, task string) action.Answer {
 	if err != nil {
 		return t.unpolled(err)
 	}
-	switch status, _ := mcpwire.Text(mcpwire.Get(state.Result, "status")); status {
+	switch status := mcpwire.GetText(state.Result, "status"); status {
 	case "working":
 		return action.Answer{Outcome: action.Accepted, Task: task}
 	case "completed", "failed":
