@@ -100,7 +100,8 @@ func TestAClientThatIsSetUpWronglyIsToldWhy(t *testing.T) {
 
 	base := strings.TrimSuffix(d.serve().url, "/mcp")
 	for _, path := range []string{"/", "/mcp/", "/sse"} {
-		response := must(http.DefaultClient.Do(must(http.NewRequestWithContext(t.Context(), http.MethodPost, base+path, nil))))
+		response, err := http.DefaultClient.Do(must(http.NewRequestWithContext(t.Context(), http.MethodPost, base+path, nil)))
+		check(err)
 		mentions(t, string(must(io.ReadAll(response.Body))), "MCP is at /mcp")
 		check(response.Body.Close())
 	}

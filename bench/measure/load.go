@@ -49,7 +49,7 @@ func load(ctx context.Context, to *contender, clients int, length time.Duration)
 	}
 	running.Wait()
 	took, all := time.Since(began), slices.Concat(times...)
-	if err := errors.Join(append(failures, ctx.Err())...); err != nil {
+	if err := errors.Join(errors.Join(failures...), ctx.Err()); err != nil {
 		return turn{}, err
 	}
 	calls := float64(len(all))

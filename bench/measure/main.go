@@ -85,7 +85,7 @@ func (b *bench) run(ctx context.Context, out io.Writer, names []string) (err err
 	if b.dir, err = os.MkdirTemp("", "proviso-measure"); err != nil {
 		return err
 	}
-	defer os.RemoveAll(b.dir)
+	defer func() { err = errors.Join(err, os.RemoveAll(b.dir)) }()
 	if err := b.build(ctx); err != nil {
 		return err
 	}

@@ -39,8 +39,8 @@ func start(ctx context.Context, name, program string, args ...string) (*contende
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	var said string
-	for lines := bufio.NewScanner(log); lines.Scan(); said += lines.Text() + "\n" {
+	var said []string
+	for lines := bufio.NewScanner(log); lines.Scan(); said = append(said, lines.Text()) {
 		if match := listening.FindStringSubmatch(lines.Text()); match != nil {
 			c.address = match[1]
 			go func() { _, _ = io.Copy(io.Discard, log) }()
@@ -48,7 +48,7 @@ func start(ctx context.Context, name, program string, args ...string) (*contende
 		}
 	}
 	c.stop()
-	return nil, fmt.Errorf("%s ended: %s", name, said)
+	return nil, fmt.Errorf("%s ended: %s", name, strings.Join(said, "\n"))
 }
 
 func (c *contender) url() string { return "http://" + c.address + "/mcp" }

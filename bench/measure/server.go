@@ -76,7 +76,7 @@ func serveRaw(listener net.Listener) error {
 			return err
 		}
 		go func() {
-			defer conn.Close()
+			defer func() { _ = conn.Close() }()
 			for in := bufio.NewReader(conn); serveRequest(in, conn) == nil; { //nolint:revive // until the connection ends
 			}
 		}()
