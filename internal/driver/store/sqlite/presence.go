@@ -38,8 +38,38 @@ func (db *Database) Enlist(process string) error {
 			_ = os.Remove(db.lockPath(file.Name())) // only tidying
 		}
 	}
+	db.folder = db.folderLock()
+	_ = db.folder.RLock() // Windows locks no folder, but neither does it delete an open file
 	db.presence = flock.New(db.lockPath(presencePrefix + process))
 	return acquire(db.presence, time.Now().Add(LockTimeout))
+}
+
+func (db *Database) folderLock() *flock.Flock { return flock.New(db.dir, flock.SetFlag(os.O_RDONLY)) }
+
+// checkLocks fails if the locks were deleted under a process that still runs, which
+// would otherwise pass for gone while it can send. Its lock on the state folder tells.
+func (db *Database) checkLocks() error {
+	if _, err := os.Stat(db.lockPath("write")); !errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	probe := db.folderLock()
+	defer func() { _ = probe.Unlock() }()
+	if free, err := probe.TryLock(); !free && err == nil {
+		return fmt.Errorf("%s was deleted while gateway processes run, so nothing tells which they are: end them all, and start them again", db.lockPath(""))
+	}
+	return nil
+}
+
+// makeLocks gives way to another process that is checking a new state at the same moment.
+func (db *Database) makeLocks() error {
+	for deadline := time.Now().Add(time.Second); ; time.Sleep(5 * time.Millisecond) {
+		switch err := db.checkLocks(); {
+		case err == nil:
+			return os.MkdirAll(db.lockPath(""), 0o700)
+		case time.Now().After(deadline):
+			return err
+		}
+	}
 }
 
 // Presence never finds a process silent: on one machine, its lock tells.
@@ -57,7 +87,11 @@ func (db *Database) Presence(_ context.Context, _ store.Querier, only string) (m
 			found[process] = store.Present
 		}
 	}
-	return found, nil
+	err := db.checkLocks() // last, so that it covers all that was looked at
+	if err != nil && only != "" {
+		return map[string]store.Presence{only: store.Present}, nil // an error would fail the whole batch
+	}
+	return found, err
 }
 
 // Heard is always true, since a process is not present a moment longer than it lives.
@@ -75,7 +109,7 @@ func (db *Database) alive(process string) bool {
 
 // CheckVacant fails if a folder has a database, a part of one, or a process that had.
 func CheckVacant(dir string) error {
-	if found, _ := (&Database{dir: dir}).Presence(context.Background(), nil, ""); len(found) > 0 {
+	if found, err := (&Database{dir: dir}).Presence(context.Background(), nil, ""); err != nil || len(found) > 0 {
 		return fmt.Errorf("gateway processes are using %s: stop them first", dir)
 	}
 	for _, suffix := range []string{"", "-wal", "-journal"} {

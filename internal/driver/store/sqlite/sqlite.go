@@ -33,7 +33,8 @@ type Database struct {
 	pool     *sql.DB
 	prepared prepared
 	turns    turns
-	presence *flock.Flock // held from Enlist until Close
+
+	presence, folder *flock.Flock // held from Enlist until Close
 }
 
 // Open opens the database in dir, making or migrating it as needed.
@@ -42,7 +43,8 @@ func Open(ctx context.Context, dir string) (*Database, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := os.MkdirAll(filepath.Join(dir, "locks"), 0o700); err != nil {
+	db := &Database{dir: dir}
+	if err := db.makeLocks(); err != nil {
 		return nil, err
 	}
 	path := filepath.Join(dir, FileName)
@@ -54,7 +56,6 @@ func Open(ctx context.Context, dir string) (*Database, error) {
 	if err := file.Close(); err != nil {
 		return nil, err
 	}
-	db := &Database{dir: dir}
 	if err := db.openTurns(); err != nil {
 		return nil, err
 	}
@@ -163,7 +164,7 @@ func (db *Database) Scrub(ctx context.Context) error {
 func (db *Database) Close() error {
 	err := errors.Join(db.pool.Close(), db.turns.close())
 	if db.presence != nil {
-		err = errors.Join(err, db.presence.Unlock())
+		err = errors.Join(err, db.presence.Unlock(), db.folder.Unlock())
 		_ = os.Remove(db.presence.Path()) // or else the next Enlist does
 	}
 	return err
