@@ -24,6 +24,9 @@ func TestARestoredStateSendsNothingUntilItIsRecovered(t *testing.T) {
 	d := deploy(t)
 	g, revoked, live := d.serve(), d.grant(), d.grant()
 	g.agent(live).lookUp()
+	stopped := d.grant()
+	d.ok("stop", stopped.ID)
+	d.ok("report", stopped.ID)
 	mentions(t, d.ok("state", "backup", "monday"), "keys are NOT in it")
 	g.agent(live).pay("")
 	d.ok("mandate", "revoke", revoked.ID)
@@ -41,6 +44,7 @@ func TestARestoredStateSendsNothingUntilItIsRecovered(t *testing.T) {
 	d.bank.want("note", 0)
 	d.bank.want("pay", 1)
 	d.no("nothing to recover", "state", "recover")
+	d.no("this report is out of date", "report", stopped.ID)
 
 	out, status := d.run("stop", revoked.ID, "--wait", "0s", "--json")
 	same(t, "the stop's exit status", status, 1)

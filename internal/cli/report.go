@@ -94,6 +94,9 @@ func outdated(ctx context.Context, op *client.Operator, id string, r client.Stop
 		switch {
 		case err != nil:
 			return "", fmt.Errorf("cannot tell whether the report is out of date: %w", err)
+		case e.Kind == ledger.Rollback || e.Kind == ledger.Recovery: // entries of any mandate may have been lost
+			return fmt.Sprintf("this report is out of date: it speaks as of entry %d, and entry %d tells of a restore or rollback since; run `proviso stop %s` again",
+				r.Entry, e.Index, id), nil
 		case !tree[e.Mandate]:
 		case e.Kind == ledger.Late || e.Kind == ledger.Resolution || e.Conflict:
 			news, last, next = news+1, e.Index, "run `proviso stop "+id+"` again"
