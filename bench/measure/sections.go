@@ -171,8 +171,8 @@ func measureScale(ctx context.Context, f *field) (table, error) {
 
 func measureMemory(ctx context.Context, f *field) (table, error) {
 	server := f.peer(ctx, "server", "server")
-	t := table{{"Server", "Idle, MiB", "Peak with 64 clients, MiB", "A 32 MiB result adds, MiB"}}
-	var idles, peaks, results series
+	t := table{{"Server", "Idle, MiB", "Peak with 64 clients, MiB", "Idle again, MiB", "A 32 MiB result adds, MiB"}}
+	var idles, agains, peaks, results series
 	for _, way := range [][2]string{{"over HTTP", server.url()}, {"a child", overStdio}} {
 		busy, large := f.proviso(ctx, "busy", way[1], policy(certifiedRule, 10)), f.proviso(ctx, "large", way[1], policy(certifiedRule, 10))
 		if f.err != nil {
@@ -197,11 +197,14 @@ func measureMemory(ctx context.Context, f *field) (table, error) {
 		if err != nil {
 			return nil, err
 		}
-		idles, peaks, results = append(idles, idle), append(peaks, busy.memory(peak)), append(results, large.memory(peak)-idle)
-		t.add(way[0], number(idle), number(peaks[len(peaks)-1]), number(results[len(results)-1]))
+		sleep.For(ctx, 5*f.turn)
+		most, again, added := busy.memory(peak), busy.memory(resident), large.memory(peak)-idle
+		idles, agains, peaks, results = append(idles, idle), append(agains, again), append(peaks, most), append(results, added)
+		t.add(way[0], number(idle), number(most), number(again), number(added))
 	}
-	idle, busy, result := slices.Max(idles), slices.Max(peaks), slices.Max(results)/(largeResult>>20)
+	idle, again, busy, result := slices.Max(idles), slices.Max(agains), slices.Max(peaks), slices.Max(results)/(largeResult>>20)
 	f.judge("memory, idle", "under 64 MiB", number(idle)+" MiB", idle < 64)
+	f.judge("memory, idle again after 64 clients", "under 64 MiB", number(again)+" MiB", again < 64)
 	f.judge("memory, 64 clients", "under 256 MiB", number(busy)+" MiB", busy < 256)
 	f.judge("memory for a 32 MiB result", "at most 4× its size", fmt.Sprintf("%.2f×", result), result <= 4)
 	return t, nil

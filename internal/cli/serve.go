@@ -60,7 +60,7 @@ func (a *app) serve(cmd *cobra.Command, config *gateway.Config, address string, 
 		if err := ready(g, url); err != nil {
 			return err
 		}
-		gateway.EaseCollections()
+		gateway.EaseCollections(ctx)
 		return g.Serve(ctx, secured)
 	})
 }

@@ -12,3 +12,15 @@ func TestSmallHeapsGetTheSlackAndLargeOnesNoMore(t *testing.T) {
 		t.Errorf("before the first collection it is %d%%, not %d%%", got, want)
 	}
 }
+
+func TestGarbageIsReturnedOnceInEachLull(t *testing.T) {
+	var u usage
+	for i, look := range []struct {
+		allocatedKiB uint64
+		want         bool
+	}{{90_000, false}, {200_000, false}, {200_100, true}, {200_200, false}, {300_000, false}, {300_100, true}} {
+		if got := u.lull(look.allocatedKiB << 10); got != look.want {
+			t.Errorf("look %d: %v", i, got)
+		}
+	}
+}
