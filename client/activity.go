@@ -50,11 +50,11 @@ type ActionSummary struct {
 // Overview counts the actions that began in a period, each once, as they now stand.
 type Overview struct {
 	Counts
-	Autonomy *float64   `json:"autonomy,omitzero" doc:"The share of the decided actions that ran unattended, if any were decided."`
-	Reviews  ReviewLoad `json:"reviews"`
-	Causes   []Cause    `json:"causes" doc:"Why actions did not run unattended, the commonest first."`
-	Steps    []Counts   `json:"steps" doc:"The period in equal parts. The last is under way."`
-	Behind   int64      `json:"behind,omitzero" doc:"As in a page of activity."`
+	Autonomy  *float64   `json:"autonomy,omitzero" doc:"The share of the decided actions that ran unattended, if any were decided."`
+	Reviews   ReviewLoad `json:"reviews"`
+	Causes    []Cause    `json:"causes" doc:"Why actions did not run unattended, the commonest first."`
+	Intervals []Counts   `json:"intervals" doc:"The period in equal parts. The last is under way."`
+	Behind    int64      `json:"behind,omitzero" doc:"As in a page of activity."`
 }
 
 // Counts are the actions that began in some stretch of time. Each is in one count.
@@ -69,16 +69,16 @@ type Counts struct {
 
 // ReviewLoad is what became of the actions that were put to reviewers.
 type ReviewLoad struct {
-	Approved    int64   `json:"approved"`
-	Rejected    int64   `json:"rejected"`
-	Unanswered  int64   `json:"unanswered" doc:"They expired, or were cancelled or overtaken."`
-	Waiting     int64   `json:"waiting"`
-	MeanSeconds float64 `json:"mean_seconds" doc:"From request to answer, of those that have one."`
-	Waits       []Wait  `json:"waits" doc:"The same waits by their length, the shortest first."`
+	Approved    int64       `json:"approved"`
+	Rejected    int64       `json:"rejected"`
+	Unanswered  int64       `json:"unanswered" doc:"They expired, or were cancelled or overtaken."`
+	Waiting     int64       `json:"waiting"`
+	MeanSeconds float64     `json:"mean_seconds" doc:"From request to answer, of those that have one."`
+	Waits       []WaitCount `json:"waits" doc:"The same waits by their length, the shortest first."`
 }
 
-// Wait counts the answers that took longer than those of the Wait before it.
-type Wait struct {
+// WaitCount counts the answers that took longer than those of the WaitCount before it.
+type WaitCount struct {
 	UpToSeconds int64 `json:"up_to_seconds,omitzero" doc:"The last has no limit."`
 	Actions     int64 `json:"actions"`
 }

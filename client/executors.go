@@ -67,7 +67,7 @@ type Replay struct {
 
 // Challenge asks for an attestation.
 type Challenge struct {
-	Subject string    `json:"subject" doc:"An executor's name, or a run that has ended."`
+	Of      string    `json:"of" doc:"An executor's name, or a run that has ended."`
 	Nonce   string    `json:"nonce,omitzero" doc:"The verifier's, of up to 256 bytes."`
 	Expires time.Time `json:"expires"`
 }

@@ -16,8 +16,8 @@ type Workload struct {
 	Uncertain int `json:"uncertain"`
 }
 
-// Node is a mandate in a page of the tree.
-type Node struct {
+// TreeItem is a mandate in a page of the tree.
+type TreeItem struct {
 	Mandate
 	Workload Workload `json:"workload" doc:"Of its whole subtree."`
 	More     bool     `json:"more,omitzero" doc:"It has children that the page leaves out. Ask with it as the parent."`
@@ -33,8 +33,8 @@ type TreeFilter struct {
 
 // Tree returns a page of a mandate's children, the newest first. Each is
 // followed by the newest few of its own descendants.
-func (o *Operator) Tree(ctx context.Context, f TreeFilter) (Page[Node], error) {
-	return get[Page[Node]](ctx, o.conn, "/tree", paged(url.Values{"parent": {f.Parent}, "search": {f.Search}}, f.After, f.Limit))
+func (o *Operator) Tree(ctx context.Context, f TreeFilter) (Page[TreeItem], error) {
+	return get[Page[TreeItem]](ctx, o.conn, "/tree", paged(url.Values{"parent": {f.Parent}, "search": {f.Search}}, f.After, f.Limit))
 }
 
 // Workload counts the open actions of a mandate's subtree, or with none, of all.

@@ -16,6 +16,7 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+	"golang.org/x/mod/sumdb/dirhash"
 
 	"github.com/proviso-gate/proviso/internal/testenv"
 	"github.com/proviso-gate/proviso/internal/testenv/pgtest"
@@ -164,4 +165,12 @@ func copyTree(from, to string, change func(name string, data []byte) (string, []
 		check(os.MkdirAll(filepath.Dir(name), 0o700))
 		return os.WriteFile(name, data, 0o600)
 	}))
+}
+
+// sampleSurface has a digest of each version's samples, or one could be edited to suit the code.
+func sampleSurface(*testing.T) (lines []string) {
+	for _, samples := range must(filepath.Glob("testdata/v*")) {
+		lines = append(lines, filepath.Base(samples)+" "+must(dirhash.HashDir(samples, "", dirhash.Hash1)))
+	}
+	return lines
 }

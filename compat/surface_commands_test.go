@@ -2,8 +2,13 @@ package compat
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -12,6 +17,47 @@ import (
 )
 
 func commandSurface(*testing.T) []string { return listCommand("proviso", cli.Root()) }
+
+// shortest has a line for each command that wants more than a count of arguments.
+var shortest = map[string]string{
+	"proviso action follow-up": "ID --owner ada",
+	"proviso action resolve":   "ID --outcome applied --note seen",
+	"proviso key replace":      "fence",
+	"proviso key show":         "fence",
+	"proviso mandate grant":    "--name a --tools a/b",
+	"proviso mandate transfer": "ID --to ID",
+	"proviso operator add":     "ada --role admin",
+}
+
+// takes lists what a command can be given.
+func takes(name string, cmd *cobra.Command) (lines []string) {
+	for n := range 4 {
+		if cmd.ValidateArgs(slices.Repeat([]string{"ID"}, n)) == nil {
+			lines = append(lines, fmt.Sprintf("%s takes arguments: %d", name, n))
+		}
+	}
+	if line, has := shortest[name]; has && cmd.ParseFlags(strings.Fields(line)) == nil && cmd.ValidateArgs(cmd.Flags().Args()) == nil {
+		lines = append(lines, name+" takes "+line)
+	}
+	if lines == nil {
+		return []string{name + requires + "a line in the test's table of the shortest"}
+	}
+	return lines
+}
+
+var variable = regexp.MustCompile(`"(PROVISO_\w+)"`)
+
+// variableSurface is what the commands read from the environment.
+func variableSurface(*testing.T) (lines []string) {
+	for _, file := range must(filepath.Glob("../internal/cli/*.go")) {
+		if !strings.HasSuffix(file, "_test.go") {
+			for _, match := range variable.FindAllSubmatch(must(os.ReadFile(file)), -1) {
+				lines = append(lines, string(match[1]))
+			}
+		}
+	}
+	return lines
+}
 
 // listCommand takes in hidden commands and flags, and aliases: that is how an old name stays.
 func listCommand(name string, cmd *cobra.Command) []string {
@@ -30,10 +76,8 @@ func listCommand(name string, cmd *cobra.Command) []string {
 			lines = append(lines, name+requires+"--"+f.Name)
 		}
 	})
-	for n := 0; n <= 3 && !cmd.HasSubCommands(); n++ {
-		if cmd.ValidateArgs(make([]string, n)) == nil {
-			lines = append(lines, fmt.Sprintf("%s takes arguments: %d", name, n))
-		}
+	if !cmd.HasAvailableSubCommands() {
+		lines = append(lines, takes(name, cmd)...)
 	}
 	for _, sub := range cmd.Commands() {
 		for _, word := range append([]string{sub.Name()}, sub.Aliases...) {
@@ -60,5 +104,17 @@ func TestBreaksOfCommandsAreNoticed(t *testing.T) {
 		if got := strings.Join(breaks, "\n"); !strings.Contains(got, want) || (got == "") != (want == "") {
 			t.Errorf("got %q, want %q", got, want)
 		}
+	}
+}
+
+func TestAFlagThatBecomesNecessaryIsNoticed(t *testing.T) {
+	root := cli.Root()
+	grant, _, err := root.Find([]string{"mandate", "grant"})
+	check(err)
+	grant.Args = cobra.MatchAll(grant.Args, func(c *cobra.Command, _ []string) error {
+		return errorOf(time.ParseDuration(c.Flag("expires").Value.String()))
+	})
+	if breaks, _ := compare(commandSurface(t), listCommand("proviso", root)); !slices.Contains(breaks, "gone: proviso mandate grant takes --name a --tools a/b") {
+		t.Errorf("got %q", breaks)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"path"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -81,6 +82,11 @@ func describeType(subject string, t types.Type) []string {
 	switch shape := t.Underlying().(type) {
 	case *types.Struct:
 		kind = "struct"
+		for _, f := range promoted(shape) { // one of the same name, added elsewhere, would hide it
+			if found, _, _ := types.LookupFieldOrMethod(t, false, nil, f.Name()); found == f {
+				lines = append(lines, subject+"."+f.Name()+" promoted")
+			}
+		}
 		for i := range shape.NumFields() {
 			if f := shape.Field(i); f.Exported() {
 				key, _, _ := strings.Cut(reflect.StructTag(shape.Tag(i)).Get("json"), ",")
@@ -118,6 +124,16 @@ func describeType(subject string, t types.Type) []string {
 		}
 	}
 	return lines
+}
+
+// promoted returns the exported fields of the structs that one embeds.
+func promoted(outer *types.Struct) (fields []*types.Var) {
+	for f := range outer.Fields() {
+		if inner, is := f.Type().Underlying().(*types.Struct); is && f.Embedded() {
+			fields = slices.Concat(fields, slices.Collect(inner.Fields()), promoted(inner))
+		}
+	}
+	return slices.DeleteFunc(fields, func(f *types.Var) bool { return !f.Exported() })
 }
 
 func parameters(list *types.TypeParamList) string {
@@ -162,6 +178,8 @@ func TestBreaksOfGoAreNoticed(t *testing.T) {
 		type Open interface{ Read() }
 		type Sealed interface{ Kind(); own() }
 		type Terms struct{ Name string "json:\"name\"" }
+		type Place struct { Room int }
+		type Held struct { Terms; Place }
 		func (Terms) Check(strict bool) {}
 		func Grant(keys ...string) error { return nil }`
 	tryChanges(t, source, listGo,
@@ -178,6 +196,7 @@ func TestBreaksOfGoAreNoticed(t *testing.T) {
 		change{"Name string", "Name *string", "gone: client.Terms.Name"},
 		change{`\"name\"`, `\"title\"`, "gone: client.Terms.Name"},
 		change{"struct{", "struct{ Tools []string;", "gone: client.Terms can be compared"},
+		change{"Room int", "Room, Name int", "gone: client.Held.Name promoted"},
 		change{"(Terms) Check", "(*Terms) Check", "gone: client.Terms.Check method"},
 	)
 	for _, line := range append(listGo("type conn int; func Open() conn { return 0 }"), "verify.Key func() (internal/core/ledger.PublicKey)") {

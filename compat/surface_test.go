@@ -16,7 +16,7 @@ const requires = " requires "
 func TestSurface(t *testing.T) {
 	for name, list := range map[string]func(*testing.T) []string{
 		"go": goSurface, "openapi": apiSurface, "commands": commandSurface, "keys": keySurface,
-		"abi": abiSurface, "words": wordSurface, "migrations": migrationSurface,
+		"abi": abiSurface, "words": wordSurface, "migrations": migrationSurface, "variables": variableSurface, "samples": sampleSurface,
 	} {
 		t.Run(name, func(t *testing.T) {
 			path := filepath.Join("testdata", "surface", name+".txt")

@@ -108,7 +108,7 @@ func TestAuditorReadsEvidenceButCannotStop(t *testing.T) {
 	}
 
 	key := strings.TrimSpace(w.ok("ledger", "key"))
-	export := must(auditor.Export(t.Context(), false))
+	export := must(auditor.Export(t.Context(), client.Contents{}))
 	defer export.Close()
 	must(verify.Export(export, key))
 	archive := must(auditor.Evidence(t.Context(), m.ID, made.Entry))

@@ -24,7 +24,7 @@ trust file and without the source. It is this gateway's word, not a hardware pro
 		Example: "  proviso executor attest payroll --nonce 7f3a91 -o payroll.attestation.json",
 		Args:    cobra.MatchAll(arguments(1, 1), notEmpty("nonce", "out")),
 		RunE: a.withOperator(func(cmd *cobra.Command, op *client.Operator, args []string) (err error) {
-			challenge.Subject = args[0]
+			challenge.Of = args[0]
 			if challenge.Expires, err = parseWhen("--expires", expires, time.Now(), yamlfile.Ahead); err != nil {
 				return err
 			}

@@ -25,9 +25,9 @@ func (a *app) ledgerExport() *cobra.Command {
 		RunE: a.withOperator(func(cmd *cobra.Command, op *client.Operator, _ []string) (err error) {
 			var body io.ReadCloser
 			if action == "" {
-				body, err = op.Export(cmd.Context(), payloads)
+				body, err = op.Export(cmd.Context(), client.Contents{Payloads: payloads})
 			} else {
-				body, err = op.Proof(cmd.Context(), action, payloads)
+				body, err = op.Proof(cmd.Context(), action, client.Contents{Payloads: payloads})
 			}
 			if err != nil {
 				return err

@@ -10,7 +10,6 @@ import (
 
 	"github.com/proviso-gate/proviso/client"
 	"github.com/proviso-gate/proviso/internal/core/mandate"
-	"github.com/proviso-gate/proviso/internal/core/phrase"
 	"github.com/proviso-gate/proviso/internal/core/visible"
 )
 
@@ -52,7 +51,7 @@ func describeMandate(p *page, m client.Mandate) {
 		p.row("Budget", mandate.DefaultQuota().String()+", by default")
 	}
 	if m.Levels != nil {
-		p.row("Depth", "up to "+phrase.Count(*m.Levels, "level", "levels")+" below it")
+		p.row("Levels", fmt.Sprintf("up to %d below it", *m.Levels))
 	}
 	p.row("Granted", timestamp(m.Granted))
 	p.row("Expires", expiry(m))

@@ -88,7 +88,7 @@ func (a *app) ledgerLines(cmd *cobra.Command) lab.Export {
 			if err != nil {
 				return err
 			}
-			body, err := op.Export(cmd.Context(), true)
+			body, err := op.Export(cmd.Context(), client.Contents{Payloads: true})
 			if err != nil {
 				return err
 			}

@@ -11,8 +11,8 @@ import (
 	"strings"
 )
 
-// Files keep their place in the source, so that the manual's links hold. They
-// are named by patterns, since a whole folder could hold someone's stray keys.
+// Files keep their place in the source, so that the manual's pages find each other.
+// They are named by patterns, since a whole folder could hold someone's stray keys.
 var (
 	shipped = []string{
 		"LICENSE", "*.md", "docs/*.md", "docs/*.png", "docs/reference/*.md",

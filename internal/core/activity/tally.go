@@ -8,18 +8,18 @@ import (
 	"github.com/proviso-gate/proviso/internal/core/action"
 )
 
-// Period is a stretch of time that ends now, counted in steps of equal length.
+// Period is a stretch of time that ends now, counted in intervals of equal length.
 type Period struct {
-	Step  time.Duration
-	Steps int
+	Interval  time.Duration
+	Intervals int
 }
 
 // Periods are those that are counted, by name.
 var Periods = map[string]Period{"hour": {2 * time.Minute, 30}, "day": {time.Hour, 24}, "week": {6 * time.Hour, 28}}
 
-// Start returns when the period began. Its last step is the one under way.
+// Start returns when the period began. Its last interval is the one under way.
 func (p Period) Start(now time.Time) time.Time {
-	return now.UTC().Truncate(p.Step).Add(-time.Duration(p.Steps-1) * p.Step)
+	return now.UTC().Truncate(p.Interval).Add(-time.Duration(p.Intervals-1) * p.Interval)
 }
 
 // Waits are the limits by which waits for a reviewer are told apart.
@@ -55,7 +55,7 @@ func (t *Trail) Class() Class {
 	return c
 }
 
-// Tally counts the actions of one class that began in one step.
+// Tally counts the actions of one class that began in one interval.
 type Tally struct {
 	Start time.Time
 	Class

@@ -86,7 +86,7 @@ func (s *server) caller(ctx context.Context, executor string, given mandate.ID, 
 }
 
 func (s *server) attest(ctx context.Context, _ string, in *struct{ Body client.Challenge }) (client.Attestation, error) {
-	sealed, key, err := s.Executors.Attest(ctx, in.Body.Subject, in.Body.Nonce, in.Body.Expires)
+	sealed, key, err := s.Executors.Attest(ctx, in.Body.Of, in.Body.Nonce, in.Body.Expires)
 	return client.Attestation{Envelope: string(sealed), Key: key.String()}, err
 }
 

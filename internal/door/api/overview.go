@@ -16,12 +16,12 @@ func (s *server) getOverview(ctx context.Context, _ string, in *struct {
 	period, now := activity.Periods[in.Period], s.Now()
 	tallies, behind, err := s.Store.Tallies(ctx, period, now)
 	o.From, o.Behind = period.Start(now), behind
-	for i := range period.Steps {
-		o.Steps = append(o.Steps, client.Counts{From: o.From.Add(time.Duration(i) * period.Step)})
+	for i := range period.Intervals {
+		o.Intervals = append(o.Intervals, client.Counts{From: o.From.Add(time.Duration(i) * period.Interval)})
 	}
 	for _, t := range tallies {
 		count(&o.Counts, t)
-		count(&o.Steps[t.Start.Sub(o.From)/period.Step], t)
+		count(&o.Intervals[t.Start.Sub(o.From)/period.Interval], t)
 	}
 	if decided := o.Unattended + o.Reviewed + o.Refused + o.Observed; decided > 0 {
 		o.Autonomy = new(float64(o.Unattended) / float64(decided))
@@ -46,7 +46,7 @@ func count(c *client.Counts, t activity.Tally) {
 }
 
 func reviewLoad(tallies []activity.Tally) (load client.ReviewLoad) {
-	load.Waits = make([]client.Wait, len(activity.Waits)+1)
+	load.Waits = make([]client.WaitCount, len(activity.Waits)+1)
 	for i, limit := range activity.Waits {
 		load.Waits[i].UpToSeconds = int64(limit / time.Second)
 	}

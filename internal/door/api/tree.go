@@ -21,20 +21,20 @@ func (s *server) getTree(ctx context.Context, _ string, in *struct {
 	Paging
 	Parent mandate.ID `query:"parent" doc:"Without it, the roots."`
 	Search string     `query:"search" maxLength:"200" doc:"In place of a parent: the mandates at any depth whose name, ID or subject has this text, in either case."`
-}) (page client.Page[client.Node], err error) {
+}) (page client.Page[client.TreeItem], err error) {
 	before := int64(math.MaxInt64)
 	if in.After != "" {
 		if before, err = strconv.ParseInt(in.After, 10, 64); err != nil {
 			return page, invalid("after is the next of the page before")
 		}
 	}
-	var nodes []store.Node
+	var items []store.TreeItem
 	var next int64
 	switch {
 	case in.Search == "":
-		nodes, next, err = s.Store.Tree(ctx, in.Parent, before, in.Limit)
+		items, next, err = s.Store.Tree(ctx, in.Parent, before, in.Limit)
 	case in.Parent == "":
-		nodes, next, err = s.Store.SearchMandates(ctx, in.Search, before, in.Limit)
+		items, next, err = s.Store.SearchMandates(ctx, in.Search, before, in.Limit)
 	default:
 		err = invalid("give a parent or a search, not both")
 	}
@@ -42,12 +42,12 @@ func (s *server) getTree(ctx context.Context, _ string, in *struct {
 		return page, err
 	}
 	workloads, err := s.Store.Workloads(ctx)
-	for _, n := range nodes {
+	for _, n := range items {
 		view, err := s.viewMandate(ctx, n.ID)
 		if err != nil {
 			return page, err
 		}
-		page.Items = append(page.Items, client.Node{Mandate: view, Workload: viewWorkload(workloads[n.ID]), More: n.More})
+		page.Items = append(page.Items, client.TreeItem{Mandate: view, Workload: viewWorkload(workloads[n.ID]), More: n.More})
 	}
 	if next != 0 {
 		page.Next = strconv.FormatInt(next, 10)

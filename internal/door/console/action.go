@@ -90,7 +90,7 @@ func (v *visit) downloadProof() error {
 	if err != nil {
 		return err
 	}
-	proof, err := v.op.Proof(v.ctx, a.ID, v.query("payloads") == "true")
+	proof, err := v.op.Proof(v.ctx, a.ID, client.Contents{Payloads: v.query("payloads") == "true"})
 	if err != nil {
 		return err
 	}

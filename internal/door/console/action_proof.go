@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/proviso-gate/proviso/client"
 	"github.com/proviso-gate/proviso/internal/core/evidence"
 	"github.com/proviso-gate/proviso/internal/core/ledger"
 )
@@ -19,7 +20,7 @@ type inclusion struct {
 // checkInclusion does what `proviso verify` would with the download, and
 // requires that the entries on the page are among those that it proves.
 func (v *visit) checkInclusion(id string, shown []event) (in inclusion, _ error) {
-	proof, err := v.op.Proof(v.ctx, id, false)
+	proof, err := v.op.Proof(v.ctx, id, client.Contents{})
 	if err != nil {
 		return in, err
 	}

@@ -160,7 +160,7 @@ func TestAGrantIsAsItWasTyped(t *testing.T) {
 	d := newDesk(t)
 	form := d.csrf(d.ada) + "&name=+a+&tools=" + url.QueryEscape(" bank/pay ,docs/* ")
 	for fields, want := range map[string]string{
-		"expires=soon":                            "Give the expiry",
+		"expires=soon":                            "expiry cannot be read: give a duration",
 		"issuer=https://a.example":                "Give the subject too",
 		"subject=robot&issuer=https://b.example":  "is not among",
 		"levels=some":                             "whole number",

@@ -61,7 +61,7 @@ type tree struct {
 }
 
 type treeRow struct {
-	client.Node
+	client.TreeItem
 	Level int // below the page's first
 }
 
@@ -69,7 +69,7 @@ func (v *visit) tree(filter client.TreeFilter) (t tree, _ error) {
 	filter.After, filter.Limit = v.query("after"), pageSize
 	page, err := v.op.Tree(v.ctx, filter)
 	for _, n := range page.Items {
-		row := treeRow{Node: n}
+		row := treeRow{TreeItem: n}
 		if filter.Search == "" {
 			row.Level = n.Depth - page.Items[0].Depth
 		}
@@ -131,7 +131,7 @@ func showTransfer(v *visit, refused string) (err error) {
 	}
 	page := struct {
 		topic
-		Candidates                          []client.Node
+		Candidates                          []client.TreeItem
 		Refused, Candidate, Successor, Note string
 	}{Refused: refused, Candidate: v.field("candidate"), Successor: v.field("successor"), Note: v.field("note")}
 	if page.topic, err = v.topic(); err != nil {

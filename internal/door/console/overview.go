@@ -21,7 +21,7 @@ type overviewPage struct {
 	Mean     time.Duration
 	Answered int64
 	Tallest  int64
-	Step     time.Duration
+	Interval time.Duration
 	Columns  []chartColumn
 	Ticks    []string
 	Waits    []waitRow
@@ -30,7 +30,7 @@ type overviewPage struct {
 	Stalled  []client.Monitor // those that now send all of a rule's allows to review
 }
 
-// chartColumn is one step of the period, in a picture 100 high.
+// chartColumn is one interval of the period, in a picture 100 high.
 type chartColumn struct {
 	client.Counts
 	Link   string
@@ -100,26 +100,26 @@ func allActions(c client.Counts) int64 {
 }
 
 func (p *overviewPage) draw() {
-	for _, step := range p.Steps {
-		p.Tallest = max(p.Tallest, allActions(step))
+	for _, interval := range p.Intervals {
+		p.Tallest = max(p.Tallest, allActions(interval))
 	}
-	p.Step = p.Steps[1].From.Sub(p.Steps[0].From)
+	p.Interval = p.Intervals[1].From.Sub(p.Intervals[0].From)
 	layout := "15:04"
 	if p.Period == "week" {
 		layout = "Mon 15:04"
 	}
-	for i, step := range p.Steps {
-		column := chartColumn{Counts: step, Link: activityLink("since", step.From.Format(fieldTime), "until", step.From.Add(p.Step).Format(fieldTime))}
+	for i, interval := range p.Intervals {
+		column := chartColumn{Counts: interval, Link: activityLink("since", interval.From.Format(fieldTime), "until", interval.From.Add(p.Interval).Format(fieldTime))}
 		top := 100.0
-		for n, actions := range []int64{step.Unattended, step.Observed, step.Reviewed, step.Refused, step.Undecided} {
+		for n, actions := range []int64{interval.Unattended, interval.Observed, interval.Reviewed, interval.Refused, interval.Undecided} {
 			if actions > 0 {
 				height := math.Ceil(9800*float64(actions)/float64(p.Tallest)) / 100
 				top -= height
 				column.Blocks = append(column.Blocks, chartBlock{[]string{"good", "info", "warn", "bad", ""}[n], math.Round(100*top) / 100, height})
 			}
 		}
-		if p.Columns = append(p.Columns, column); i == 0 || i == len(p.Steps)/2 {
-			p.Ticks = append(p.Ticks, step.From.Format(layout)+" UTC")
+		if p.Columns = append(p.Columns, column); i == 0 || i == len(p.Intervals)/2 {
+			p.Ticks = append(p.Ticks, interval.From.Format(layout)+" UTC")
 		}
 	}
 }

@@ -147,7 +147,7 @@ func (s *Store) Tallies(ctx context.Context, period activity.Period, now time.Ti
 		classes := map[string]activity.Class{}
 		// One query, so that no fold falls between its rows.
 		q.each(`SELECT began, class, actions, waited FROM activity_tallies WHERE step = $1 AND began BETWEEN $2 AND $3 AND actions > 0`,
-			args{int64(period.Step / time.Second), int64(at(period.Start(now))), int64(at(now))}, []any{&began, &encoded, &actions, &waited}, func() {
+			args{int64(period.Interval / time.Second), int64(at(period.Start(now))), int64(at(now))}, []any{&began, &encoded, &actions, &waited}, func() {
 				class, known := classes[encoded]
 				if !known {
 					q.fail(json.Unmarshal([]byte(encoded), &class))

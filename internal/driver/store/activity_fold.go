@@ -175,7 +175,7 @@ func (f *fold) count(q *session, t *activity.Trail, sign int64) {
 	class := t.Class()
 	waited, _ := t.Waited()
 	for _, period := range activity.Periods {
-		key := tallyKey{period.Step, at(t.Time.Truncate(period.Step)), class}
+		key := tallyKey{period.Interval, at(t.Time.Truncate(period.Interval)), class}
 		if f.tallies[key] == nil {
 			f.tallies[key] = new(activity.Tally)
 		}

@@ -43,8 +43,8 @@ func (s *Store) Workloads(ctx context.Context) (all map[mandate.ID]Workload, err
 	return all, err
 }
 
-// Node is a mandate in a page of the tree.
-type Node struct {
+// TreeItem is a mandate in a page of the tree.
+type TreeItem struct {
 	ID    mandate.ID
 	Entry int64 // its grant
 	More  bool  // it has children that the page leaves out
@@ -61,19 +61,19 @@ const (
 // Tree returns up to limit of the children that a mandate was given before an
 // entry, the newest first, each followed by some of its descendants. The
 // children of no mandate are the roots. If next is not zero, more lie before it.
-func (s *Store) Tree(ctx context.Context, parent mandate.ID, before int64, limit int) (page []Node, next int64, err error) {
+func (s *Store) Tree(ctx context.Context, parent mandate.ID, before int64, limit int) (page []TreeItem, next int64, err error) {
 	err = s.read(ctx, func(q *session) error {
 		if parent != "" && q.chain(parent) == nil {
 			return unknownMandate(parent)
 		}
 		room := previewSize
-		var add func(n Node, depth int)
-		add = func(n Node, depth int) {
+		var add func(n TreeItem, depth int)
+		add = func(n TreeItem, depth int) {
 			width := min(previewWidth, room)
 			if depth == previewDepth {
 				width = 0
 			}
-			var children []Node
+			var children []TreeItem
 			children, n.More = q.children(n.ID, 1<<62, width)
 			page, room = append(page, n), room-len(children)
 			for _, child := range children {
@@ -94,11 +94,11 @@ func (s *Store) Tree(ctx context.Context, parent mandate.ID, before int64, limit
 
 // SearchMandates is [Store.Tree] for those at any depth whose name, ID or subject
 // has some text, in either case. It reads every mandate.
-func (s *Store) SearchMandates(ctx context.Context, text string, before int64, limit int) (page []Node, next int64, err error) {
+func (s *Store) SearchMandates(ctx context.Context, text string, before int64, limit int) (page []TreeItem, next int64, err error) {
 	text = strings.ToLower(text)
 	err = s.scan(ctx, func(q *session) error {
 		page, next = nil, 0
-		var n Node
+		var n TreeItem
 		var encoded []byte
 		q.each(`SELECT id, entry, mandate FROM mandates WHERE entry < $1 ORDER BY entry DESC`, args{before}, []any{&n.ID, &n.Entry, &encoded}, func() {
 			if next != 0 {
@@ -125,12 +125,12 @@ func (s *Store) SearchMandates(ctx context.Context, text string, before int64, l
 	return page, next, err
 }
 
-func (q *session) children(parent mandate.ID, before int64, limit int) (children []Node, more bool) {
+func (q *session) children(parent mandate.ID, before int64, limit int) (children []TreeItem, more bool) {
 	of, params := `parent = $3`, args{before, limit + 1, string(parent)}
 	if parent == "" {
 		of, params = `parent IS NULL`, params[:2]
 	}
-	var n Node
+	var n TreeItem
 	q.each(`SELECT id, entry FROM mandates WHERE entry < $1 AND `+of+` ORDER BY entry DESC LIMIT $2`, params, []any{&n.ID, &n.Entry}, func() {
 		children = append(children, n)
 	})
