@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strings"
 	"testing"
@@ -126,7 +127,7 @@ func TestInitLosesNothingAndCanBeUndone(t *testing.T) {
 		t.Error("the secret is in the wrong file")
 	}
 	n.says(0, "doctor", "directly, so no rule governs them: broken", "0 problems")
-	if n.says(0, "init|--yes", "nothing to do"); read(file) != after {
+	if n.says(0, "init|--yes", "no more servers"); read(file) != after {
 		t.Error("a second run changed the file")
 	}
 	if n.says(0, "init|--undo", "is revoked"); read(file) != before {
@@ -227,5 +228,42 @@ func TestDoctorFindsEachFault(t *testing.T) {
 		n.says(1, "doctor", "which holds the ledger", "which holds the servers' secrets", "any account can write")
 	}
 	n.write(".proviso/secrets.yaml", "KEY "+bankKey)
-	n.says(1, "doctor", "secrets.yaml:1:1")
+	if out := n.says(1, "doctor", "secrets.yaml:1:1"); strings.Contains(out, "neither") {
+		t.Errorf("a variable is called missing from a file that was not read:\n%s", out)
+	}
+	n.write(".proviso/secrets.yaml", "# none yet\n")
+	if out := n.says(1, "doctor", "KEY is neither in the environment"); strings.Contains(out, "secrets.yaml:") {
+		t.Errorf("an empty file of secrets is refused:\n%s", out)
+	}
+}
+
+func TestInitWarnsThatRulesDoNotFollowAServerWhoseKeyChanged(t *testing.T) {
+	n := arrive(t)
+	const warning = "The rules for bank will not govern bank-2"
+	file := n.save(".cursor/mcp.json", `{"mcpServers": {"bank": BANK}}`)
+	n.says(0, "init|--yes")
+	n.says(0, "init|--undo")
+	if out := n.says(1, "init"); strings.Contains(out, "will not govern") {
+		t.Errorf("it warns of a server that is as it was:\n%s", out)
+	}
+	n.save(".cursor/mcp.json", strings.Replace(read(file), `"headers": {`, `"headers": {"X-Key": "new", `, 1))
+	n.says(1, "init", warning)
+	n.save(".cursor/mcp.json", "")
+	n.says(0, "init|cursor|--yes", "has no servers")
+}
+
+func TestAFolderThatInitMadeCanBeMoved(t *testing.T) {
+	n := arrive(t)
+	n.says(0, "init|--name|bank|--|"+binary+"|demo|bank|books.jsonl")
+	moved := filepath.Join(t.TempDir(), "moved")
+	check(os.Rename(n.dir, moved))
+	n.dir = moved
+	n.says(0, "doctor", "bank ok")
+
+	config := read(n.dir, "proviso.yaml")
+	n.write("proviso.yaml", config+"    idempotent: credit_chek\n    final_errors: [pay, 'refund_*', 'resources/*']\n    settled_by: {pay: {tool: find, applied: 'true'}}\n")
+	out := n.says(0, "doctor", `has no tool "credit_chek"; did you mean "credit_check"?`, `has no tool "refund_*"`, `has no tool "find"`)
+	same(t, "the misspelt tools", strings.Count(strings.Join(strings.Fields(out), " "), "has no tool"), 3)
+	n.write("proviso.yaml", regexp.MustCompile(`cwd: .*`).ReplaceAllString(config, "cwd: gone"))
+	n.says(1, "doctor", "gone, which is its cwd, does not exist")
 }

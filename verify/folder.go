@@ -3,7 +3,9 @@ package verify
 import (
 	"archive/zip"
 	"errors"
+	"fmt"
 	"io/fs"
+	"path"
 	"slices"
 	"strings"
 	"syscall"
@@ -34,13 +36,22 @@ func list(folder fs.FS) (_ fs.FS, names []string, err error) {
 	}
 	top, _, _ := strings.Cut(names[0], "/")
 	if slices.ContainsFunc(names, func(name string) bool { return !strings.HasPrefix(name, top+"/") }) {
-		return folder, names, nil
+		return folder, names, notBelow(names)
 	}
 	for i := range names {
 		names[i] = names[i][len(top)+1:]
 	}
 	folder, err = fs.Sub(folder, top)
 	return folder, names, err
+}
+
+// notBelow fails if the report is in a folder further down. To call that invalid would be an accusation.
+func notBelow(names []string) error {
+	i := slices.IndexFunc(names, func(name string) bool { return path.Base(name) == evidence.ManifestFile })
+	if i < 0 || slices.Contains(names, evidence.ManifestFile) {
+		return nil
+	}
+	return fmt.Errorf("nothing was checked: this has other files beside the report in %q; unpack it if it is an archive, and name that folder", path.Dir(names[i]))
 }
 
 func zipped(folder fs.FS) bool {

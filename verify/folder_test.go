@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/proviso-gate/proviso/verify"
@@ -33,7 +34,9 @@ func TestArchiveAsADesktopPacksIt(t *testing.T) {
 	if err := checkArchive(pack("incident/", "incident/", "__MACOSX/incident/._report.json")); err != nil {
 		t.Error(err)
 	}
-	invalid(t, checkArchive(pack("incident/", "summary.html")), "manifest.txt is missing")
+	if err := checkArchive(pack("incident/", "ledger.pub")); err == nil || errors.Is(err, verify.ErrInvalid) || !strings.Contains(err.Error(), `the report in "incident"`) {
+		t.Errorf("with a key beside the folder: %v", err)
+	}
 	invalid(t, checkArchive(pack("incident/", "incident/summary.html")), "was not signed")
 }
 

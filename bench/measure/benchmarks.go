@@ -29,7 +29,7 @@ func measureDecisions(ctx context.Context, f *field) (table, error) {
 		f.judge("certified decision: "+r.name, "at most 1× cel-go's time at one point", number(ratio)+"×", ratio <= 1)
 	}
 	allocations, counted := certifier[0].metrics["allocs/op"]
-	f.judge("allocations in the certifier", "none", number(allocations), counted && allocations == 0)
+	f.judge("allocations in the certifier, for an allow", "none", number(allocations), counted && allocations == 0)
 	return decide.table(verdicts)
 }
 
@@ -80,7 +80,7 @@ var gathered = []section{
 		{heading: "Median, ms", metric: "revoke-median-ms"},
 		{heading: "A call's 99th percentile", metric: "call-p99-ms"},
 		{heading: "Ratio", metric: "median/call-p99", atMost: 1},
-		{heading: "of the slowest", metric: "slowest/call-p99"},
+		{heading: "The same for the slowest revocation", metric: "slowest/call-p99"},
 	}}.measure},
 	{"stop", benchmark{pkg: "./bench", name: "Stop", runs: "1x", cases: "Queued actions", columns: []column{
 		{heading: "Time, s", metric: "ns/op", per: seconds},
@@ -104,8 +104,8 @@ var gathered = []section{
 	{"console", benchmark{pkg: "./bench", name: "Console/page", runs: "41x", cases: "The worst pages", onlyWorst: true, columns: []column{
 		{heading: "Median with the large ledger, ms", metric: "many-ms"},
 		{heading: "Against the small", metric: "many/few", atMost: 2},
-		{heading: "First load", metric: "many-first-ms"},
-		{heading: "Until it is whole", metric: "many-whole-ms"},
+		{heading: "First load, ms", metric: "many-first-ms"},
+		{heading: "Until it is whole, ms", metric: "many-whole-ms"},
 	}}.measure},
 	{"telemetry", benchmark{pkg: "./internal/driver/telemetry", name: "Call", runs: "500ms", cases: "Telemetry", columns: []column{
 		{heading: "Time, µs", metric: "ns/op", per: µs},

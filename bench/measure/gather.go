@@ -115,6 +115,9 @@ func (c column) cell(r result) string {
 	case !reported:
 		return ""
 	case c.atMost > 0 && n > c.atMost, n < c.atLeast:
+		if number(n) == number(cmp.Or(c.atMost, c.atLeast)) {
+			return number(n) + ", just " + missed
+		}
 		return number(n) + ", " + missed
 	}
 	return number(n)

@@ -101,7 +101,7 @@ func (b *bench) run(ctx context.Context, out io.Writer, names []string) (err err
 		}
 	}
 	whole := !slices.ContainsFunc(withTargets, func(s section) bool { return len(names) > 0 && !slices.Contains(names, s.name) })
-	method := fmt.Sprintf("\nOn %s, with %s. Each contender had %d turns of %v. A figure is their median, and a ratio's range is in brackets.\n",
+	method := fmt.Sprintf("\nOn %s, with %s. Each contender had %d turns of %v. A figure is their median. A ratio is the median of the rounds' own ratios, with their range in brackets.\n",
 		machine(), runtime.Version(), b.rounds, b.turn)
 	return b.report(out, "targets", b.targets.String()+method, whole)
 }

@@ -135,7 +135,7 @@ func measureScale(ctx context.Context, f *field) (table, error) {
 		return nil, f.err
 	}
 	t := table{{"Gateway", "Clients", "Time for a call, µs", "Against 10 rules and an empty ledger"}}
-	names := []string{"10 rules, and an empty ledger", "1,000 rules, and an empty ledger", long.name}
+	names := []string{"10 rules, and an empty ledger", "1,000 rules (990 for other tools), and an empty ledger", long.name}
 	for _, clients := range []int{1, crowd} {
 		fresh := func(rules int) func() (turn, error) {
 			return func() (turn, error) {

@@ -6,8 +6,10 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/proviso-gate/proviso/internal/core/phrase"
 	"github.com/proviso-gate/proviso/internal/gateway"
@@ -27,6 +29,11 @@ The exit status is 1 if there is a problem. Warnings alone leave it 0.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx, stop := untilSignal(cmd)
 			defer stop()
+			if term.IsTerminal(int(os.Stderr.Fd())) {
+				defer time.AfterFunc(5*time.Second, func() {
+					fmt.Fprintln(cmd.ErrOrStderr(), "Waiting for a server, for up to two minutes. A command must answer on its standard output, and flush each line.")
+				}).Stop()
+			}
 			here, _ := os.Getwd()
 			var health *setup.Health
 			config, err := gateway.LoadConfig(a.configPath)

@@ -23,7 +23,11 @@ func describePlan(p *page, plan *setup.Plan) {
 	}
 	if len(plan.Doors)+len(plan.Writes) == 0 && (plan.Already || len(plan.Moves) == 0) {
 		p.line("")
-		p.line("%s has no more servers that can be moved, so there is nothing to do.", plan.File)
+		if plan.Already {
+			p.line("%s has Proviso already, and no more servers that can be moved. If its calls are refused, `proviso doctor` says why.", plan.File)
+		} else {
+			p.line("%s has no servers, so there is nothing to do. Add one to it, or name one: proviso init -- COMMAND", plan.File)
+		}
 		return
 	}
 	if plan.File != "" && len(plan.Doors) > 0 {

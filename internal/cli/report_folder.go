@@ -25,6 +25,9 @@ func saveEvidence(ctx context.Context, op *client.Operator, id string, entry int
 	if dir == "" {
 		return errors.New("--out cannot be empty")
 	}
+	if namedZip(dir) {
+		return fmt.Errorf("--out makes a folder, and %s would pass for an archive; name a folder, and zip that", dir)
+	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}

@@ -88,10 +88,10 @@ func unknownCommand(root *cobra.Command, args []string) error {
 			near = append(near, group.Name()+" "+args[0])
 		}
 	}
-	if near == nil {
+	if len(near) == 0 {
 		near = root.SuggestionsFor(args[0])
 	}
-	if near == nil {
+	if len(near) == 0 {
 		return fmt.Errorf("unknown command %q; see proviso --help", args[0])
 	}
 	return fmt.Errorf("unknown command %q; did you mean `proviso %s`?", args[0], strings.Join(near, "` or `proviso "))

@@ -104,17 +104,20 @@ func describeResult(p *page, r verify.Result) {
 
 func checkEvidence(path string, keys []string) (verify.Result, error) {
 	info, err := os.Stat(path)
+	_, noManifest := os.Stat(filepath.Join(filepath.Dir(path), evidence.ManifestFile))
 	switch name := filepath.Base(path); {
 	case err != nil:
 		return verify.Result{}, fmt.Errorf("cannot read %s (%w); name a report's folder, or a ledger's export", path, errors.Unwrap(err))
 	case info.IsDir():
 		return checkFolder(path, keys)
 	case slices.Contains([]string{evidence.ManifestFile, evidence.ReportFile, evidence.PageFile, evidence.BundleFile}, name):
-		if _, err := os.Stat(filepath.Join(filepath.Dir(path), evidence.ManifestFile)); errors.Is(err, fs.ErrNotExist) {
+		if errors.Is(noManifest, fs.ErrNotExist) {
 			return verify.Result{}, fmt.Errorf("%s cannot be checked alone: the whole folder is needed, with its %s, as `proviso report ID --out DIR` saves it", path, evidence.ManifestFile)
 		}
 		return checkFolder(filepath.Dir(path), keys)
-	case strings.EqualFold(filepath.Ext(name), ".zip"):
+	case name == evidence.LedgerFile && noManifest == nil: // alone, it may be an export
+		return checkFolder(filepath.Dir(path), keys)
+	case namedZip(name):
 		archive, err := zip.OpenReader(path)
 		if _, unread := errors.AsType[syscall.Errno](err); err != nil && !unread {
 			return verify.Result{}, fmt.Errorf("%w: %s is not a whole ZIP archive: %w", verify.ErrInvalid, path, err)
@@ -139,6 +142,8 @@ func checkEvidence(path string, keys []string) (verify.Result, error) {
 	}
 	return verify.Export(lines, keys...)
 }
+
+func namedZip(path string) bool { return strings.EqualFold(filepath.Ext(path), ".zip") }
 
 // isArchive knows gzip, ZIP, 7-Zip, xz, Zstandard and tar. To call one invalid evidence would be an accusation.
 func isArchive(start string) bool {

@@ -47,6 +47,7 @@ type Config struct {
 	idempotent tool.Globs               // of all those
 	operations []tool.Name              // likewise
 	models     []tool.Name              // the chats among the operations
+	ownTools   []ownTool                // that their entries name
 	lookups    map[tool.Name]*reconcile.Lookup
 	sources    []yamlfile.Entry
 	scorers    []yamlfile.Entry

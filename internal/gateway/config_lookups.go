@@ -12,6 +12,8 @@ import (
 	"github.com/proviso-gate/proviso/internal/driver/upstream"
 )
 
+var lookupKeys = []string{"tool", "args", "applied", "rejected"}
+
 // Lookups returns the declared look-ups, by the tool whose actions they settle.
 func (c *Config) Lookups() map[tool.Name]*reconcile.Lookup { return c.lookups }
 
@@ -29,7 +31,7 @@ func (c *Config) readLookups(r *configReader, server upstream.Config, n *yamlfil
 		literal(r, &settled[i], entry.Key, func(n *yamlfile.Node) (tool.Name, error) { return readOwnTool(n, server) })
 	}
 	for i, entry := range entries {
-		fields, err := entry.Value.Fields("tool", "args", "applied", "rejected")
+		fields, err := entry.Value.Fields(lookupKeys...)
 		if !r.ok(err) {
 			continue
 		}

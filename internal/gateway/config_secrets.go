@@ -26,6 +26,9 @@ func ReadSecrets(path string) (map[string]string, error) {
 	}
 	var entries []yamlfile.Entry
 	root, err := yamlfile.Parse(path, source)
+	if errors.Is(err, yamlfile.ErrEmpty) {
+		return values, nil
+	}
 	if err == nil {
 		entries, err = root.Entries()
 	}
@@ -44,7 +47,7 @@ func (c *Config) withSecrets() *configReader {
 	if r.secrets == nil {
 		var err error
 		r.secrets, err = ReadSecrets(c.Secrets)
-		r.ok(err)
+		r.dry = !r.ok(err) // or each of its variables would be called missing
 	}
 	return r
 }

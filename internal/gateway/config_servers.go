@@ -85,6 +85,7 @@ func (c *Config) checkServers(r *configReader, servers *yamlfile.Node) {
 		} else {
 			server, _ := c.readServer(dry, entry)
 			c.readLookups(dry, server, fields.Get("settled_by"))
+			c.noteOwnTools(entry.Name, fields)
 			c.servers, c.idempotent = append(c.servers, entry), append(c.idempotent, server.Idempotent...)
 			for _, op := range server.Operations {
 				c.operations = append(c.operations, tool.Join(entry.Name, op.Name))

@@ -13,6 +13,7 @@ import (
 	"github.com/proviso-gate/proviso/internal/core/expr"
 	"github.com/proviso-gate/proviso/internal/core/policy"
 	"github.com/proviso-gate/proviso/internal/core/tool"
+	"github.com/proviso-gate/proviso/internal/core/yamlfile"
 	"github.com/proviso-gate/proviso/internal/driver/upstream"
 	"github.com/proviso-gate/proviso/internal/engine/workflow"
 )
@@ -38,9 +39,45 @@ func (c *Config) misfits(rules *policy.Policy, tools map[tool.Name]jsontext.Valu
 			tools[tool.Join(server.Name, own.Name)] = own.Definition()
 		}
 	}
-	return rules.Misfits(c.AllServers(), slices.Collect(maps.Keys(tools)), func(t tool.Name) expr.Signature {
-		return upstream.Signature(t, tools[t])
-	})
+	names := slices.Sorted(maps.Keys(tools))
+	found := rules.Misfits(c.AllServers(), names, func(t tool.Name) expr.Signature { return upstream.Signature(t, tools[t]) })
+	for _, own := range c.ownTools {
+		listed := slices.ContainsFunc(names, func(t tool.Name) bool { return t.Server() == own.server })
+		if listed && !slices.ContainsFunc(names, own.Match) && !slices.ContainsFunc(tool.Methods(own.server), own.Match) {
+			found = append(found, own.node.Errorf("%s", policy.NoSuchTool(tool.Name(own.String()), names)).Error())
+		}
+	}
+	return found
+}
+
+// ownTool is a place where a server's entry names its tools.
+type ownTool struct {
+	tool.Glob
+	server string
+	node   *yamlfile.Node
+}
+
+// noteOwnTools passes over mistakes, which the readers of these keys report.
+func (c *Config) noteOwnTools(server string, fields yamlfile.Fields) {
+	var nodes []*yamlfile.Node
+	for _, key := range []string{"idempotent", "final_errors"} {
+		if n := fields.Get(key); n != nil {
+			nodes = append(nodes, n.OneOrMany()...)
+		}
+	}
+	if n := fields.Get("settled_by"); n != nil {
+		entries, _ := n.Entries()
+		for _, entry := range entries {
+			if lookup, err := entry.Value.Fields(lookupKeys...); err == nil && lookup.Get("tool") != nil {
+				nodes = append(nodes, entry.Key, lookup.Get("tool"))
+			}
+		}
+	}
+	for _, n := range nodes {
+		if glob, err := readOwnGlob(n, server); err == nil && !strings.Contains(glob.String(), "${") {
+			c.ownTools = append(c.ownTools, ownTool{glob, server, n})
+		}
+	}
 }
 
 // CheckTools is [Config.Misfits] with no gateway. It connects to the servers just

@@ -237,7 +237,8 @@ func (a *auditor) report() *Audit {
 		report.Notes = append(report.Notes, fmt.Sprintf("records with an invalid fact, which a gateway would deny, are left out: %d, first at %s", a.invalid.count, a.invalid.first))
 	}
 	if a.failing.count > 0 {
-		report.Notes = append(report.Notes, "the input may lack something that the rules read, as at "+a.failing.first)
+		report.Notes = append(report.Notes, "records on which a rule fails count as unsafe, and the input may lack something that the rules read, as at "+a.failing.first+
+			"; mend that record, or name the column with --column")
 	}
 	return report
 }

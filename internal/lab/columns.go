@@ -154,7 +154,7 @@ func isNumeric(f *policy.InputField) bool {
 }
 
 var (
-	truths     = map[string]bool{"true": true, "false": false, "yes": true, "no": false, "1": true, "0": false}
+	truths     = map[string]bool{"true": true, "false": false, "yes": true, "no": false, "1": true, "0": false, "1.0": true, "0.0": false}
 	blanks     = []string{"na", "n/a", "#n/a", "nan", "null", "none", "-"}
 	identifier = regexp.MustCompile(`^(0\d|\+)[\d ]*$`) // an account or a telephone, which a number would spoil
 )

@@ -75,7 +75,7 @@ func (c *calibrator) keep(records Records, withTruth bool) (samples []*sample, e
 			// What is not said to differ was seen rightly.
 			fields, _ := r.Truth[c.fact.Name].(map[string]any)
 			if len(fields) == 0 {
-				return fmt.Errorf(`%s has no true values; add columns such as true.%s.%s or a key "true", or use --series or --inject`, r.place(), c.fact.Name, c.fact.Fields[0].Name)
+				return fmt.Errorf(`%s has no true values; give them in columns such as true.%s.%s or a key "true", remove that record, or use --series or --inject`, r.place(), c.fact.Name, c.fact.Fields[0].Name)
 			}
 			truth := c.facts(s, s.reading)
 			maps.Copy(truth[c.fact.Name].(map[string]any), fields)

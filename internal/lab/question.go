@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/proviso-gate/proviso/internal/core/mandate"
@@ -43,7 +44,7 @@ func readQuestion(members map[string]any, now time.Time) (q question, err error)
 	case !named:
 		return q, errors.New(`it names no tool; add one, as in "tool": "bank/pay"`)
 	case timed:
-		if q.call.Now, err = time.Parse(time.RFC3339Nano, moment); err != nil {
+		if q.call.Now, err = time.Parse(time.RFC3339Nano, strings.Replace(moment, " ", "T", 1)); err != nil {
 			return q, fmt.Errorf("now is %.80q; write a time as in 2030-01-31T09:00:00Z", moment)
 		}
 	}

@@ -273,12 +273,17 @@ func putNested(object map[string]any, path []string, value any) error {
 	return putNested(inner, path[1:], value)
 }
 
-// parseTime takes a time without a zone as UTC. It reads no date that starts
-// with the day or the month, as nothing says which.
+// parseTime takes a time without a zone as UTC. It reads no date in figures that
+// starts with the day or the month, as nothing says which.
 func parseTime(text string) (time.Time, error) {
 	iso := strings.Replace(strings.ReplaceAll(text, "/", "-"), " ", "T", 1)
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
 		if t, err := time.Parse(layout, iso); err == nil {
+			return t, nil
+		}
+	}
+	for _, layout := range []string{"2 Jan 2006", "2-Jan-2006", "2 January 2006", "Jan 2, 2006", "January 2, 2006"} {
+		if t, err := time.Parse(layout, text); err == nil {
 			return t, nil
 		}
 	}

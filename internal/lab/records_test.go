@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+	"time"
 
 	"golang.org/x/text/encoding/unicode"
 
@@ -114,4 +115,15 @@ func FuzzRecords(f *testing.F) {
 			return nil
 		})
 	})
+}
+
+func TestTimesAsPeopleWriteThem(t *testing.T) {
+	const head = "source;score;now\ncredit_check;1;"
+	for _, input := range []string{head + "2030/03/14", head + "14 Mar 2030", head + "14-Mar-2030", head + "March 14, 2030", `{"now":"2030-03-14 00:00:00Z"}`} {
+		var got time.Time
+		err := lab.ReadRecords(parse(t, bank), strings.NewReader(input), lab.Format{})(func(r *lab.Record) error { got = r.Call.Now; return nil })
+		if err != nil || !got.Equal(time.Date(2030, 3, 14, 0, 0, 0, 0, time.UTC)) {
+			t.Errorf("%s: got %v, %v", input, got, err)
+		}
+	}
 }

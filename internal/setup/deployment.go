@@ -186,7 +186,7 @@ func unique(name string, taken func(string) bool) string {
 }
 
 func (d *deployment) addServer(m *Move) (err error) {
-	m.Server = d.freeName(m)
+	m.Server, m.added = d.freeName(m), true
 	entry, summary := writeEntry(m.Server, m.server, m.cwd, d.secrets)
 	m.Summary = summary
 	if d.config.Secrets == "" && (len(d.secrets) > 0 || d.configFile.before == nil) {

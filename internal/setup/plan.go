@@ -48,6 +48,7 @@ type Move struct {
 	entry  clientfile.Entry
 	server clientfile.Server
 	cwd    string // see [writeEntry]
+	added  bool   // the configuration did not have it
 	probed upstream.Probed
 }
 
@@ -141,6 +142,9 @@ func ForCommand(ctx context.Context, name string, words []string, o Options) (*P
 		}
 		if s.Dir, err = filepath.Abs("."); err != nil {
 			return nil, err
+		}
+		if s.Dir == p.deployment.config.Dir {
+			s.Dir = "." // so that the folder can be moved or copied
 		}
 	}
 	if name == "" {
@@ -236,6 +240,11 @@ func (p *Plan) warn(file *clientfile.File) {
 		say("In %s the agent has a shell under your account, so it could approve its own calls, change the policy and read the secrets. %s", file.Client.Name, cure)
 	}
 	for _, m := range p.Moved() {
+		if namesake := serverName(m.Name); m.Server != namesake && m.added && p.deployment.names(namesake) {
+			say("The rules for %[1]s will not govern %[2]s, which differs from it in its command, URL, folder, variables or headers. "+
+				"If the two are one server, as after a change of its key, answer no or undo this, correct %[1]s in %[3]s or the file of secrets, and run init again.",
+				namesake, m.Server, p.deployment.config.Path)
+		}
 		if server, _, err := p.deployment.config.Server(m.Server); err == nil && reaches(server, p.deployment.config.Dir) != "" {
 			say("%s is given %s, which holds the policy and the state. Keep those out of its reach: run init in another folder.", m.Server, reaches(server, p.deployment.config.Dir))
 		}

@@ -118,7 +118,7 @@ func (p *parser) checkReach(review *rule) {
 		}
 		if first != nil && !covered {
 			p.warn(review.node.Errorf("the review rule %q reaches beyond the allow rules for %s: a call that %q does not allow can still reach a reviewer; "+
-				"add that rule's conditions to this one, or deny what must never run", review.name, g, first.name))
+				"as review beats allow, let that rule allow all that may ever run, and repeat its conditions in this one", review.name, g, first.name))
 			return
 		}
 	}

@@ -106,7 +106,7 @@ func (f *fitting) match(globs []toolGlob, allows bool) []expr.Signature {
 		}
 		// A glob over all servers, such as */delete_*, is a precaution.
 		if server := example(g.Glob).Server(); !found && !strings.Contains(server, "*") {
-			f.found = append(f.found, g.node.Errorf("%s", f.noSuchTool(example(g.Glob))).Error())
+			f.found = append(f.found, g.node.Errorf("%s", NoSuchTool(example(g.Glob), f.tools)).Error())
 		}
 	}
 	return each(slices.Sorted(maps.Keys(matched)), func(t tool.Name) expr.Signature { return matched[t] })
@@ -119,10 +119,11 @@ func (f *fitting) lookUp(t tool.Name) expr.Signature {
 	return f.signatures[t]
 }
 
-func (f *fitting) noSuchTool(glob tool.Name) string {
+// NoSuchTool says that a glob names none of some sorted tools, and which it may mean.
+func NoSuchTool(glob tool.Name, tools []tool.Name) string {
 	start, _, wild := strings.Cut(glob.Bare(), "*")
 	var choices []string
-	for _, t := range f.tools {
+	for _, t := range tools {
 		bare := t.Bare()
 		if t.Server() != glob.Server() || strings.Contains(bare, "/") && !strings.Contains(start, "/") {
 			continue

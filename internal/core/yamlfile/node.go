@@ -111,6 +111,9 @@ type Fields struct{ node *Node }
 // Fields checks that a map has none but the given keys.
 func (n *Node) Fields(keys ...string) (Fields, error) {
 	if n.kind != Map && n.kind != Null && !strings.Contains(n.text, ":") {
+		if slices.Contains(keys, n.name) {
+			return Fields{}, n.mustBe("a map", "if it belongs to the one above it, indent it further")
+		}
 		return Fields{}, n.mustBe("a map", "write {KEY: VALUE}, and for KEY "+Suggest("", keys))
 	}
 	entries, err := n.Entries()
@@ -124,7 +127,11 @@ func (n *Node) Fields(keys ...string) (Fields, error) {
 		if key, _, ok := strings.Cut(entry.Name, ":"); ok && slices.Contains(keys, key) {
 			return Fields{}, entry.Key.Errorf("unknown key %.80q; put a space after the colon", entry.Name)
 		}
-		return Fields{}, entry.Key.Errorf("unknown key %.80q; %w", entry.Name, &ChoiceError{entry.Name, keys})
+		var otherwise string
+		if n.style&yaml.FlowStyle == 0 && len(keys) > 0 && Nearest(entry.Name, keys) == "" {
+			otherwise = ", or check its indentation"
+		}
+		return Fields{}, entry.Key.Errorf("unknown key %.80q; %w%s", entry.Name, &ChoiceError{entry.Name, keys}, otherwise)
 	}
 	return Fields{n}, nil
 }

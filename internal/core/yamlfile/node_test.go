@@ -72,13 +72,16 @@ func TestFields(t *testing.T) {
 	keys := []string{"hold", "expires"}
 	for src, part := range map[string]string{
 		"hold: 1\nexpirse: 2":    `2:1: unknown key "expirse"; did you mean "expires"?`,
-		"hold: 1\ncolour: 2":     `2:1: unknown key "colour"; use one of hold, expires`,
+		"hold: 1\ncolour: 2":     `2:1: unknown key "colour"; use one of hold, expires, or check its indentation`,
 		"{hold: 1,\nexpires:2h}": `2:1: unknown key "expires:2h"; put a space after the colon`,
 		"<<:\n  colour: 2":       `2:3: unknown key "colour"`,
 	} {
 		_, err := parse(t, src).Fields(keys...)
 		wantError(t, err, "2:", part)
 	}
+
+	_, err := parse(t, "first:\nhold: 1s").entries[1].Value.Fields(keys...)
+	wantError(t, err, "2:7", "indent it further")
 
 	fields, err := parse(t, "review:\n  hold: 1s").entries[0].Value.Fields(keys...)
 	if err != nil {

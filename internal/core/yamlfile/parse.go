@@ -39,7 +39,7 @@ func Parse(name string, src []byte) (*Node, error) {
 	case err != nil:
 		return nil, s.explain(err)
 	case len(documents) == 0:
-		return nil, s.at(0).Errorf("the file is empty; write its settings as key: value lines")
+		return nil, s.at(0).Errorf("%w; write its settings as key: value lines", ErrEmpty)
 	case len(documents) > 1:
 		return nil, Position{name, documents[1].Line, 1}.Errorf("a second document starts here; remove the --- line and join the two")
 	}
@@ -68,6 +68,9 @@ func decode(text io.Reader) ([]*yaml.Node, error) {
 	}
 	return documents, nil
 }
+
+// ErrEmpty is the cause of an [Error] at a file that has nothing but comments.
+var ErrEmpty = errors.New("the file is empty")
 
 // builder copies the parser's graph into a tree, within the limits.
 type builder struct {

@@ -47,6 +47,9 @@ func startChild(config Config, output *childLog) (*child, error) {
 	}
 	if err != nil {
 		closeAll(c.stdin, c.stdout, c.stderr)
+		if _, absent := os.Stat(config.Dir); config.Dir != "" && errors.Is(absent, os.ErrNotExist) { // the system blames the program
+			err = fmt.Errorf("the folder %s, which is its cwd, does not exist", config.Dir)
+		}
 		return nil, fmt.Errorf("it could not be started: %w", err)
 	}
 	go func() {
