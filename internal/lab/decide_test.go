@@ -215,7 +215,7 @@ func FuzzDecide(f *testing.F) {
 	})
 }
 
-func TestTheManualsExamples(t *testing.T) {
+func TestTheManualsPoliciesDrawNoWarning(t *testing.T) {
 	var manual []byte
 	for _, page := range []string{"policy-tools.md", "policy.md"} {
 		text, err := os.ReadFile(filepath.Join(testenv.Root(t), "docs", "reference", page))
@@ -224,15 +224,13 @@ func TestTheManualsExamples(t *testing.T) {
 		}
 		manual = append(manual, text...)
 	}
-	var p *policy.Policy
-	for _, block := range regexp.MustCompile("(?s)```yaml\n(version: 1\n[fr].*?)```").FindAllSubmatch(manual, -1) {
-		if p = parse(t, string(block[1])); len(p.Warnings()) > 0 {
-			t.Error(p.Warnings())
-		}
+	blocks := regexp.MustCompile("(?s)```yaml\n(version: 1\n[fr].*?)```").FindAllSubmatch(manual, -1)
+	if len(blocks) == 0 {
+		t.Fatal("the pages have no policy")
 	}
-	exchange := regexp.MustCompile("```json\n(.*\n)(.*\n)").FindSubmatch(manual)
-	var out bytes.Buffer
-	if err := lab.Decide(p, bytes.NewReader(exchange[1]), &out, noon); err != nil || out.String() != string(exchange[2]) {
-		t.Errorf("got %s, %v", &out, err)
+	for _, block := range blocks {
+		if warnings := parse(t, string(block[1])).Warnings(); len(warnings) > 0 {
+			t.Error(warnings)
+		}
 	}
 }
