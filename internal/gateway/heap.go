@@ -31,6 +31,7 @@ func returnSlack(ctx context.Context) {
 	allocated := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
 	for sleep.For(ctx, 3*time.Second) {
 		if metrics.Read(allocated); u.lull(allocated[0].Value.Uint64()) {
+			runtime.GC() // pools give up their buffers only to a second collection
 			debug.FreeOSMemory()
 		}
 	}
