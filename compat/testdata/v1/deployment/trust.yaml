@@ -1,4 +1,4 @@
 version: 1
 tier: 2
 keys:
-  ours: {role: certifier, key: "ed25519:OCq3JqIpnNWHVxZb3HMurHRl_aaHbH1Nvbcx524r44g"}
+  ours: {role: certifier, key: "ed25519:dJ-xHiV23iSDJJL88KR9HWziSddFf83wtFQ4jnESCmU"}

@@ -1,4 +1,4 @@
 version: 1
 keys:
-  theirs: {role: certifier, key: "ed25519:OCq3JqIpnNWHVxZb3HMurHRl_aaHbH1Nvbcx524r44g"}
-  host: {role: environment, key: "ed25519:hgWBgvGLl9cx7WkvCkMeKDvh8gPcnePeWixL3dCh1xc"}
+  theirs: {role: certifier, key: "ed25519:dJ-xHiV23iSDJJL88KR9HWziSddFf83wtFQ4jnESCmU"}
+  host: {role: environment, key: "ed25519:bln3nLQsN0B7L5QRQx0g_nQI5ft_xmfGDKk3D-eW8UY"}
