@@ -172,7 +172,7 @@ func measureScale(ctx context.Context, f *field) (table, error) {
 func measureMemory(ctx context.Context, f *field) (table, error) {
 	server := f.peer(ctx, "server", "server")
 	t := table{{"Server", "Idle, MiB", "Peak with 64 clients, MiB", "Idle again, MiB", "A 32 MiB result adds, MiB"}}
-	var idles, agains, peaks, results series
+	var idles, afterwards, peaks, results series
 	for _, way := range [][2]string{{"over HTTP", server.url()}, {"a child", overStdio}} {
 		busy, large := f.proviso(ctx, "busy", way[1], policy(certifiedRule, 10)), f.proviso(ctx, "large", way[1], policy(certifiedRule, 10))
 		if f.err != nil {
@@ -199,10 +199,10 @@ func measureMemory(ctx context.Context, f *field) (table, error) {
 		}
 		sleep.For(ctx, 5*f.turn)
 		most, again, added := busy.memory(peak), busy.memory(resident), large.memory(peak)-idle
-		idles, agains, peaks, results = append(idles, idle), append(agains, again), append(peaks, most), append(results, added)
+		idles, afterwards, peaks, results = append(idles, idle), append(afterwards, again), append(peaks, most), append(results, added)
 		t.add(way[0], number(idle), number(most), number(again), number(added))
 	}
-	idle, again, busy, result := slices.Max(idles), slices.Max(agains), slices.Max(peaks), slices.Max(results)/(largeResult>>20)
+	idle, again, busy, result := slices.Max(idles), slices.Max(afterwards), slices.Max(peaks), slices.Max(results)/(largeResult>>20)
 	f.judge("memory, idle", "under 64 MiB", number(idle)+" MiB", idle < 64)
 	f.judge("memory, idle again after 64 clients", "under 64 MiB", number(again)+" MiB", again < 64)
 	f.judge("memory, 64 clients", "under 256 MiB", number(busy)+" MiB", busy < 256)
