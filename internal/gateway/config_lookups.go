@@ -12,8 +12,6 @@ import (
 	"github.com/proviso-gate/proviso/internal/driver/upstream"
 )
 
-var lookupKeys = []string{"tool", "args", "applied", "rejected"}
-
 // Lookups returns the declared look-ups, by the tool whose actions they settle.
 func (c *Config) Lookups() map[tool.Name]*reconcile.Lookup { return c.lookups }
 
@@ -28,15 +26,15 @@ func (c *Config) readLookups(r *configReader, server upstream.Config, n *yamlfil
 	r.ok(err)
 	settled := make([]tool.Name, len(entries))
 	for i, entry := range entries {
-		literal(r, &settled[i], entry.Key, func(n *yamlfile.Node) (tool.Name, error) { return readOwnTool(n, server) })
+		literal(r, &settled[i], entry.Key, func(n *yamlfile.Node) (tool.Name, error) { return readOwnTool(r, n, server) })
 	}
 	for i, entry := range entries {
-		fields, err := entry.Value.Fields(lookupKeys...)
+		fields, err := entry.Value.Fields("tool", "args", "applied", "rejected")
 		if !r.ok(err) {
 			continue
 		}
 		l := new(reconcile.Lookup)
-		literal(r, &l.Tool, need(r, fields, "tool"), func(n *yamlfile.Node) (tool.Name, error) { return readLookupTool(n, server, settled) })
+		literal(r, &l.Tool, need(r, fields, "tool"), func(n *yamlfile.Node) (tool.Name, error) { return readLookupTool(r, n, server, settled) })
 		literal(r, &l.Arguments, fields.Get("args"), expression(reconcile.CompileArguments))
 		literal(r, &l.Applied, need(r, fields, "applied"), expression(reconcile.CompileCondition))
 		literal(r, &l.Rejected, fields.Get("rejected"), expression(reconcile.CompileCondition))
@@ -46,8 +44,8 @@ func (c *Config) readLookups(r *configReader, server upstream.Config, n *yamlfil
 
 // readLookupTool refuses a tool that plainly has effects. A look-up runs under
 // no mandate, and even after the cut.
-func readLookupTool(n *yamlfile.Node, server upstream.Config, settled []tool.Name) (tool.Name, error) {
-	name, err := readOwnTool(n, server)
+func readLookupTool(r *configReader, n *yamlfile.Node, server upstream.Config, settled []tool.Name) (tool.Name, error) {
+	name, err := readOwnTool(r, n, server)
 	if err != nil {
 		return "", err
 	}
@@ -63,8 +61,8 @@ func readLookupTool(n *yamlfile.Node, server upstream.Config, settled []tool.Nam
 }
 
 // readOwnTool can check that a tool exists only where the server is an API.
-func readOwnTool(n *yamlfile.Node, server upstream.Config) (tool.Name, error) {
-	if _, err := readOwnGlob(n, server.Name); err != nil {
+func readOwnTool(r *configReader, n *yamlfile.Node, server upstream.Config) (tool.Name, error) {
+	if _, err := readOwnGlob(r, n, server.Name); err != nil {
 		return "", err
 	}
 	bare, _ := n.Text()

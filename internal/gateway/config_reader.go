@@ -14,6 +14,7 @@ type configReader struct {
 	dry      bool     // pass over values that need the environment
 	expanded []string // what the environment has supplied
 	mistakes []error
+	ownTools []ownTool // to be held against the servers, once they list theirs
 
 	file    string // of secrets
 	secrets map[string]string

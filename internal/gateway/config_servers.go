@@ -85,7 +85,6 @@ func (c *Config) checkServers(r *configReader, servers *yamlfile.Node) {
 		} else {
 			server, _ := c.readServer(dry, entry)
 			c.readLookups(dry, server, fields.Get("settled_by"))
-			c.noteOwnTools(entry.Name, fields)
 			c.servers, c.idempotent = append(c.servers, entry), append(c.idempotent, server.Idempotent...)
 			for _, op := range server.Operations {
 				c.operations = append(c.operations, tool.Join(entry.Name, op.Name))
@@ -95,6 +94,7 @@ func (c *Config) checkServers(r *configReader, servers *yamlfile.Node) {
 			}
 		}
 	}
+	c.ownTools = dry.ownTools
 	r.ok(dry.err())
 }
 
@@ -104,7 +104,7 @@ func (c *Config) readServer(r *configReader, entry yamlfile.Entry) (s upstream.C
 	if !r.ok(err) || !r.ok(checkTransport(r, entry, fields)) {
 		return s, nil
 	}
-	readGlob := func(n *yamlfile.Node) (tool.Glob, error) { return readOwnGlob(n, entry.Name) }
+	readGlob := func(n *yamlfile.Node) (tool.Glob, error) { return readOwnGlob(r, n, entry.Name) }
 	s.Idempotent = settings(r, fields.Get("idempotent"), readGlob)
 	s.FinalErrors = settings(r, fields.Get("final_errors"), readGlob)
 	var transport string
@@ -201,7 +201,7 @@ func isHTTPAddress(text string) bool {
 	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != ""
 }
 
-func readOwnGlob(n *yamlfile.Node, server string) (tool.Glob, error) {
+func readOwnGlob(r *configReader, n *yamlfile.Node, server string) (tool.Glob, error) {
 	bare, err := n.Text()
 	if err != nil {
 		return tool.Glob{}, err
@@ -213,7 +213,15 @@ func readOwnGlob(n *yamlfile.Node, server string) (tool.Glob, error) {
 	if err != nil {
 		return glob, n.Errorf("%w", err)
 	}
+	r.ownTools = append(r.ownTools, ownTool{glob, server, n})
 	return glob, nil
+}
+
+// ownTool is a place where a server's entry names its tools.
+type ownTool struct {
+	tool.Glob
+	server string
+	node   *yamlfile.Node
 }
 
 func readEnv(r *configReader, n *yamlfile.Node) map[string]string {

@@ -13,7 +13,6 @@ import (
 	"github.com/proviso-gate/proviso/internal/core/expr"
 	"github.com/proviso-gate/proviso/internal/core/policy"
 	"github.com/proviso-gate/proviso/internal/core/tool"
-	"github.com/proviso-gate/proviso/internal/core/yamlfile"
 	"github.com/proviso-gate/proviso/internal/driver/upstream"
 	"github.com/proviso-gate/proviso/internal/engine/workflow"
 )
@@ -48,36 +47,6 @@ func (c *Config) misfits(rules *policy.Policy, tools map[tool.Name]jsontext.Valu
 		}
 	}
 	return found
-}
-
-// ownTool is a place where a server's entry names its tools.
-type ownTool struct {
-	tool.Glob
-	server string
-	node   *yamlfile.Node
-}
-
-// noteOwnTools passes over mistakes, which the readers of these keys report.
-func (c *Config) noteOwnTools(server string, fields yamlfile.Fields) {
-	var nodes []*yamlfile.Node
-	for _, key := range []string{"idempotent", "final_errors"} {
-		if n := fields.Get(key); n != nil {
-			nodes = append(nodes, n.OneOrMany()...)
-		}
-	}
-	if n := fields.Get("settled_by"); n != nil {
-		entries, _ := n.Entries()
-		for _, entry := range entries {
-			if lookup, err := entry.Value.Fields(lookupKeys...); err == nil && lookup.Get("tool") != nil {
-				nodes = append(nodes, entry.Key, lookup.Get("tool"))
-			}
-		}
-	}
-	for _, n := range nodes {
-		if glob, err := readOwnGlob(n, server); err == nil && !strings.Contains(glob.String(), "${") {
-			c.ownTools = append(c.ownTools, ownTool{glob, server, n})
-		}
-	}
 }
 
 // CheckTools is [Config.Misfits] with no gateway. It connects to the servers just
