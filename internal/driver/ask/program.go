@@ -51,7 +51,7 @@ func (p Program) Ask(ctx context.Context, question []byte, limit int) (answer, s
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
 	endTogether(cmd)
-	if err := cmd.Start(); err != nil {
+	if err := Start(cmd); err != nil {
 		return nil, nil, fmt.Errorf("%w (%w)", ErrNotStarted, err)
 	}
 	switch err := cmd.Wait(); {
@@ -61,6 +61,17 @@ func (p Program) Ask(ctx context.Context, question []byte, limit int) (answer, s
 		return nil, errs.data, fmt.Errorf("its command failed (%w)", err)
 	}
 	return out.data, errs.data, nil
+}
+
+// Start starts a command, and names a folder that is missing. The system blames the program for that.
+func Start(cmd *exec.Cmd) error {
+	err := cmd.Start()
+	if err != nil && cmd.Dir != "" {
+		if _, absent := os.Stat(cmd.Dir); errors.Is(absent, os.ErrNotExist) {
+			return fmt.Errorf("the folder %s, which is its cwd, does not exist", cmd.Dir)
+		}
+	}
+	return err
 }
 
 // capped keeps the start of what is written to it.

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/proviso-gate/proviso/internal/driver/ask"
 	"github.com/proviso-gate/proviso/internal/driver/sleep"
 )
 
@@ -47,9 +48,6 @@ func startChild(config Config, output *childLog) (*child, error) {
 	}
 	if err != nil {
 		closeAll(c.stdin, c.stdout, c.stderr)
-		if _, absent := os.Stat(config.Dir); config.Dir != "" && errors.Is(absent, os.ErrNotExist) { // the system blames the program
-			err = fmt.Errorf("the folder %s, which is its cwd, does not exist", config.Dir)
-		}
 		return nil, fmt.Errorf("it could not be started: %w", err)
 	}
 	go func() {
@@ -64,7 +62,7 @@ func (c *child) run(started chan<- error) {
 	// the process, so that thread is kept for as long as the child lives.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	err := c.cmd.Start()
+	err := ask.Start(c.cmd)
 	if started <- err; err != nil {
 		return
 	}
